@@ -33,7 +33,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 class Page(NamedTuple):
     pixels: np.ndarray  # (H, W, C)
-    alpha: np.ndarray | None
+    alpha: np.ndarray | None = None
+    orientation: int = 1  # the EXIF orientation that was undone
 
 
 def decode(source: Source, *, at_least: int | None = None, indexed: bool = False) -> Iterator[Page]:
@@ -63,16 +64,19 @@ def check_size(name: str, height: int, width: int, channels: int) -> None:
         raise InputError(f"{name} has no pixels.")
 
 
-def _page(pixels: np.ndarray, has_alpha: bool, orientation: Any) -> Page:
-    """Undo one of the eight EXIF orientations, and split off the alpha channel."""
-    pixels = np.atleast_3d(pixels)
+def upright(array: np.ndarray, orientation: int) -> np.ndarray:
+    """A view of an array of (H, W, ...) with one of the eight EXIF orientations undone."""
     if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
+        array = array.swapaxes(0, 1)
     if orientation in (2, 3, 6, 7):
-        pixels = pixels[:, ::-1]
-    if orientation in (3, 4, 7, 8):
-        pixels = pixels[::-1]
-    return Page(pixels[..., :-1], pixels[..., -1]) if has_alpha else Page(pixels, None)
+        array = array[:, ::-1]
+    return array[::-1] if orientation in (3, 4, 7, 8) else array
+
+
+def _page(pixels: np.ndarray, has_alpha: bool, orientation: Any) -> Page:
+    orientation = int(orientation) if orientation in range(1, 9) else 1
+    pixels = upright(np.atleast_3d(pixels), orientation)
+    return Page(pixels[..., :-1], pixels[..., -1], orientation) if has_alpha else Page(pixels, None, orientation)
 
 
 def _pillow_pages(file: IO[bytes], head: bytes, name: str, at_least: int | None, indexed: bool) -> Iterator[Page]:
@@ -196,7 +200,7 @@ def _tiff_page(tags: Any, pixels: np.ndarray, indexed: bool) -> Page:
 
     extra = tuple(tags.extrasamples)
     has_alpha = extra in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)) and pixels.shape[2] > 1
-    pixels, alpha = _page(pixels, has_alpha, tags.tags.valueof(_ORIENTATION_TAG))
+    pixels, alpha, orientation = _page(pixels, has_alpha, tags.tags.valueof(_ORIENTATION_TAG))
     full = 2**tags.bitspersample - 1 if pixels.dtype.kind == "u" else 1
     kind = tags.photometric
     if alpha is not None and extra == (EXTRASAMPLE.ASSOCALPHA,):  # the colours are stored multiplied by alpha
@@ -215,7 +219,7 @@ def _tiff_page(tags: Any, pixels: np.ndarray, indexed: bool) -> Page:
         pixels = _converted("LAB", pixels)
     elif kind == PHOTOMETRIC.YCBCR and tags.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         pixels = _converted("YCbCr", pixels)
-    return Page(pixels, alpha)
+    return Page(pixels, alpha, orientation)
 
 
 def _converted(mode: str, pixels: np.ndarray) -> np.ndarray:

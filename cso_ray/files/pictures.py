@@ -21,6 +21,7 @@ class Picture:
     stem: str
     pixels: np.ndarray  # (H, W, C), upright and finite, possibly read-only; 1-bit pictures hold 0 and 255
     alpha: np.ndarray | None = None  # (H, W) uint8; None where nothing is transparent
+    orientation: int = 1  # the EXIF orientation that was undone
 
     def value_range(self) -> tuple[float, float]:
         """The values that show as black and as white."""
@@ -86,7 +87,8 @@ def read_pictures(source: Source, *, at_least: int | None = None) -> Iterator[Pi
 def read_labels(source: Source) -> Iterator[np.ndarray]:
     """Each page of a mask as (H, W) ids. A palette's indices are ids; colours are numbered, with black as 0."""
     with blaming(f"{source.name} cannot be read as a mask"):
-        for pixels, alpha in decode(source, indexed=True):
+        for page in decode(source, indexed=True):
+            pixels, alpha = page.pixels, page.alpha
             ids = pixels[..., 0]
             if (pixels != pixels[..., :1]).any():
                 colours, ids = np.unique(pixels.reshape(-1, pixels.shape[2]), axis=0, return_inverse=True)
@@ -115,7 +117,7 @@ def picture_from_array(array: Any, name: str = "picture") -> Picture:
 
 
 def _picture(name: str, stem: str, page: Page) -> Picture:
-    pixels, alpha = page
+    pixels, alpha = page.pixels, page.alpha
     if pixels.dtype.kind not in "biuf":
         raise InputError(f"{name} holds values of type {pixels.dtype}, where real numbers are needed.")
     if pixels.dtype == bool:
@@ -127,4 +129,5 @@ def _picture(name: str, stem: str, page: Page) -> Picture:
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():  # "no data" in maps and micrographs
         known = np.isfinite(pixels).all(axis=2)
         pixels, alpha = np.where(known[..., None], pixels, 0), known * (np.uint8(255) if alpha is None else alpha)
-    return Picture(name, stem, pixels, None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha))
+    alpha = None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha)
+    return Picture(name, stem, pixels, alpha, page.orientation)
