@@ -43,11 +43,16 @@ def standing_in(sources: Mapping[str, list[Source]]) -> Iterator[None]:
 
 
 def find_inputs(
-    patterns: Iterable[Location], suffixes: Collection[str], *, base: str | os.PathLike[str] | None = None
+    patterns: Iterable[Location],
+    suffixes: Collection[str],
+    *,
+    base: str | os.PathLike[str] | None = None,
+    results: bool = False,
 ) -> list[Source]:
     """Each file once, in the order given. Folders and globs yield only files with one of the suffixes.
 
-    Relative paths start at `base`. A pattern that finds nothing is an error.
+    Relative paths start at `base`. A pattern that finds nothing is an error. With `results`, the label images of
+    earlier results count as inputs.
     """
     stand_ins = _stand_ins.get() or {}
     found: list[str | Source] = []
@@ -56,7 +61,7 @@ def find_inputs(
             found.append(pattern)
         else:
             text = os.fspath(pattern)
-            found += stand_ins.get(text) or _expand(text, tuple(suffixes), Path(base or ""))
+            found += stand_ins.get(text) or _expand(text, tuple(suffixes), Path(base or ""), results)
     if not found:
         raise InputError("No input was given.")
     locations = [item for item in dict.fromkeys(found) if isinstance(item, str)]
@@ -73,7 +78,7 @@ def find_one(location: Location, suffixes: Collection[str]) -> Source:
     return first
 
 
-def _expand(pattern: str, suffixes: tuple[str, ...], base: Path) -> list[str]:
+def _expand(pattern: str, suffixes: tuple[str, ...], base: Path, results: bool) -> list[str]:
     if not pattern:
         raise InputError("An input's name is empty.")
     place = _Bucket(pattern) if is_url(pattern) else _Disk(pattern, base)
@@ -91,6 +96,7 @@ def _expand(pattern: str, suffixes: tuple[str, ...], base: Path) -> list[str]:
         root = place.path if is_folder else posixpath.dirname(re.split(r"[*?[]", place.path)[0])
         ours = _earlier_results(wanted, root)
     fresh = [file for file in wanted if file not in ours and not file.endswith(_OUR_PICTURES)]
+    fresh += [file for file in wanted if results and file.endswith(".objects.tif")]
     # A glob that matches nothing but results must have been aimed at them.
     if chosen := fresh if is_folder else fresh or wanted:
         return sorted(chosen, key=_natural_order)

@@ -78,3 +78,8 @@ def test_a_url_with_credentials_is_refused_and_not_repeated(url):
 def test_credentials_are_taken_out_of_a_library_message(monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")
     assert reason(OSError("bad hunter2 at\nx://me:word@host/")) == "bad *** at x://host/"
+
+
+def test_the_label_images_of_a_result_serve_as_masks(tmp_path):
+    publish(tmp_path, [(name, b"") for name in ("a.objects.tif", "a.annotated.png", "crops/1/a.png", "result.json")])
+    assert names(tmp_path, results=True) == names(f"{tmp_path}/*", results=True) == ["a.objects.tif"]

@@ -123,7 +123,7 @@ class _Planner:
         for name, endings in ("truth", (".csv", ".tsv")), ("mask", suffixes("objects")):
             if (node := options.get(name)) and isinstance(node.value, str):
                 with node.blamed():
-                    aids[name] = find_inputs([node.value], endings, base=self._base)
+                    aids[name] = find_inputs([node.value], endings, base=self._base, results=name == "mask")
                     options[name] = Node(located(node.value, self._base), node.place)
         return aids
 
