@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 import numpy as np
-from scipy.ndimage import label
 
 from cso_ray.errors import InputError
+from cso_ray.files.decoders import upright
 from cso_ray.files.encode import label_tiff_bytes, tiff_bytes
-from cso_ray.files.pictures import Picture, read_labels, read_pictures
+from cso_ray.files.masks import Mask, read_masks
+from cso_ray.files.pictures import Picture, read_pictures
 from cso_ray.files.sources import Source
 from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.settings.segmentation import MAX_OBJECTS
 from cso_ray.vision.blobs import Blobs
 from cso_ray.vision.deep import deep_features
 from cso_ray.vision.describe import Description, describe, wanted_features
+from cso_ray.vision.masks import fits_better, objects_of
 from cso_ray.vision.measure import measure
-from cso_ray.vision.segmentation import segment
-from cso_ray.vision.segmentation.order import reading_order
+from cso_ray.vision.segmentation import Segments, segment
 from cso_ray.workflows.outcome import Failure
 
 
@@ -57,7 +58,7 @@ def find_objects(
             raise InputError(f"{origin.name} has no mask of the same stem in {settings.mask}.")
         pictures = read_pictures(origin) if isinstance(origin, Source) else [origin]
         findings: list[Finding] = []
-        for picture, labels in zip_longest(pictures, read_labels(mask) if mask else ()):
+        for picture, labels in zip_longest(pictures, read_masks(mask) if mask else ()):
             if mask and (picture is None or labels is None):
                 raise InputError(f"The mask {mask.name} and {origin.name} differ in their number of pages.")
             # Reaching a later page again would mean decoding all before it.
@@ -84,14 +85,9 @@ def check_count(count: int, where: str) -> None:
         raise InputError(f"There are more than {MAX_OBJECTS:,} objects, which is the limit, in {where}.")
 
 
-def _find(
-    picture: Picture, mask: np.ndarray | None, settings: ObjectsSettings, kept: Picture | bytes | None
-) -> Finding:
+def _find(picture: Picture, mask: Mask | None, settings: ObjectsSettings, kept: Picture | bytes | None) -> Finding:
     pixels = picture.opaque()
-    if mask is None:
-        labels, dropped, notes = segment(pixels, settings)
-    else:
-        (labels, notes), dropped = _mask_labels(mask, picture), {}
+    labels, dropped, notes = segment(pixels, settings) if mask is None else _mask_labels(mask, picture, settings)
     columns = measure(labels, pixels, settings.pixel_size)
     ids, boxes = columns["object"], boxes_of(columns)
     check_count(len(ids), picture.name)
@@ -106,19 +102,42 @@ def _find(
     return Finding(picture.name, picture.stem, columns, description, label_tiff_bytes(labels), dropped, notes, kept)
 
 
-def _mask_labels(mask: np.ndarray, picture: Picture) -> tuple[np.ndarray, list[str]]:
-    height, width = picture.pixels.shape[:2]
-    if mask.shape != (height, width):
-        raise InputError(
-            f"The mask is {mask.shape[1]} x {mask.shape[0]} pixels, but {picture.name} is {width} x {height}."
-        )
-    top = mask.max()
-    if top in (1, 255, 65535) and ((mask == top) | (mask == 0)).all():
-        pieces, count = label(mask, np.ones((3, 3)))
-        if count > 1:
-            blobs = Blobs(pieces)
-            return blobs.painted(reading_order(blobs)), ["The mask has two values, so each piece of it is an object."]
-    return mask, []
+def _mask_labels(mask: Mask, picture: Picture, settings: ObjectsSettings) -> Segments:
+    values, notes = _oriented(mask, picture)
+    if not mask.is_ours:
+        values, reading = objects_of(values, mask.name)
+        notes += reading
+    blobs, (top, left, bottom, right) = Blobs(values), settings.region_box or (0, 0, *values.shape)
+    if settings.region:
+        values = np.zeros_like(values)
+        values[top:bottom, left:right] = blobs.labels[top:bottom, left:right]
+        blobs = Blobs(values)
+    area = blobs.area * settings.pixel_size**2
+    cut = (
+        blobs.on_border | (blobs.top == top) | (blobs.left == left) | (blobs.bottom == bottom) | (blobs.right == right)
+    )
+    kept, dropped = np.ones(len(blobs), bool), {}
+    for reason, unwanted in {
+        "on the border": cut & (settings.border == "drop"),
+        "too small": area < (settings.min_area or 0),
+        "too large": area > (settings.max_area or np.inf),
+    }.items():
+        if count := int((kept & unwanted).sum()):
+            dropped[reason] = count
+        kept &= ~unwanted
+    return Segments(blobs.subset(kept).labels, dropped, notes)
+
+
+def _oriented(mask: Mask, picture: Picture) -> tuple[np.ndarray, list[str]]:
+    """Some tools draw on a photograph as it is stored, and others on it upright."""
+    shape, turned = picture.pixels.shape[:2], upright(mask.values, picture.orientation)
+    may_be_stored = picture.orientation != 1 and not mask.is_ours and turned.shape == shape
+    if may_be_stored and (mask.values.shape != shape or fits_better(turned, mask.values, picture.pixels, mask.name)):
+        return turned, ["A mask drawn on a picture as it is stored was turned upright with it."]
+    if mask.values.shape != shape:
+        height, width = mask.values.shape
+        raise InputError(f"The mask is {width} x {height} pixels, but {picture.name} is {shape[1]} x {shape[0]}.")
+    return mask.values, ["A mask fitted its turned picture upright, and was used as it is."] * may_be_stored
 
 
 def _from_tiff(content: bytes) -> np.ndarray:

@@ -1,16 +1,24 @@
 """Which picture a mask or a line of a truth file belongs to."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 from cso_ray.errors import InputError
-from cso_ray.files.pictures import PICTURE_SUFFIXES
+from cso_ray.files.pictures import PICTURE_SUFFIXES, Picture
 from cso_ray.files.sources import Source
 
-_MASK_ENDING = re.compile(r"[._ -](cp_)?(masks?|labels?|objects|seg)$")
+Input = TypeVar("Input", bound=Source | Picture)
+
+# What Cellpose, ilastik, Fiji and we put after a picture's name.
+_MASK_ENDING = re.compile(
+    r"[._ -]((cp_)?masks?|labels?|objects|seg|(simple[ _])?segmentation|object[ _](identities|predictions))$"
+)
+_CELLPOSE_BY_PRODUCT = re.compile(r"_(cp_output|(cp_)?outlines|flows|dp|cellprob)$")
 
 
 class Names:
@@ -23,7 +31,8 @@ class Names:
             stem = _stem(path)
             for key in {stem, _MASK_ENDING.sub("", stem) if masks else stem}:
                 self._by_stem[key].append(index)
-        self._exact = {path: index for index, path in enumerate(self._paths)}
+        self._exact = {} if masks else {path: index for index, path in enumerate(self._paths)}
+        self._masks = masks
 
     def find(self, name: str) -> int | None:
         """The index of the file that shares most with the name. A tie is an error."""
@@ -34,7 +43,9 @@ class Names:
         def likeness(index: int) -> tuple[int, bool, bool]:
             other = self._paths[index]
             folders = zip(path.parent.parts[::-1], other.parent.parts[::-1], strict=False)
-            return sum(ours == theirs for ours, theirs in folders), other.name == path.name, _stem(other) == _stem(path)
+            # A file that is named as a mask goes before one of the picture's own name, which may be a copy of it.
+            is_named_well = (_stem(other) == _stem(path)) != self._masks
+            return sum(ours == theirs for ours, theirs in folders), is_named_well, other.name == path.name
 
         ranked = sorted(self._by_stem.get(_stem(path), ()), key=likeness, reverse=True)
         if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
@@ -42,12 +53,30 @@ class Names:
         return ranked[0] if ranked else None
 
 
-def match_masks(pictures: Sequence[str], masks: Sequence[Source], location: str) -> list[Source | None]:
-    """The mask for each picture's name: the one file that `location` names, or else the one of the same stem."""
+def match_masks(pictures: Sequence[Input], masks: Sequence[Source], location: str) -> list[tuple[Input, Source | None]]:
+    """Each picture with its mask: the one file that `location` names, or else the one of the same stem.
+
+    Pictures and masks may lie in one folder. The masks, and Cellpose's other files, are then left out of the pictures.
+    """
+    stems = {_stem(_path(picture.name)) for picture in pictures}
+    files = [os.path.realpath(picture.location) if isinstance(picture, Source) else None for picture in pictures]
+    by_file = {os.path.realpath(mask.location): mask for mask in masks}
     if len(masks) == 1 and location.lower().endswith(PICTURE_SUFFIXES) and "*" not in location:
-        return [masks[0]] * len(pictures)
-    names = Names((mask.name for mask in masks), masks=True)
-    return [None if (index := names.find(picture)) is None else masks[index] for picture in pictures]
+        pairs = [(picture, masks[0]) for picture, file in zip(pictures, files, strict=True) if file not in by_file]
+        if not pairs:
+            raise InputError(f"{pictures[0].name} cannot be its own mask.")
+        return list(pairs)
+
+    def is_picture(name: str, file: str | None) -> bool:
+        stem = _stem(_path(name))
+        endings = (_CELLPOSE_BY_PRODUCT, _MASK_ENDING) if file in by_file else (_CELLPOSE_BY_PRODUCT,)
+        return not any(ending.sub("", stem) != stem and ending.sub("", stem) in stems for ending in endings)
+
+    kept = [(picture, file) for picture, file in zip(pictures, files, strict=True) if is_picture(picture.name, file)]
+    own = {file for _, file in kept}
+    others = [mask for file, mask in by_file.items() if file not in own]
+    names = Names((mask.name for mask in others), masks=True)
+    return [(picture, None if (at := names.find(picture.name)) is None else others[at]) for picture, _ in kept]
 
 
 def _path(name: str) -> PurePosixPath:

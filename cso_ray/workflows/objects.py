@@ -46,7 +46,11 @@ def _run(model: Model | None, inputs: Sequence[Any], settings: ObjectsSettings, 
     if "deep" in settings.by:
         require_deep()
     truth = read_object_truth(settings.truth) if settings.truth else None
-    findings, scenes, failures = _survey(origins_of(inputs), settings, runtime)
+    origins = origins_of(inputs)
+    pairs: list[tuple[Source | Picture, Source | None]] = [(origin, None) for origin in origins]
+    if settings.mask:
+        pairs = match_masks(origins, find_inputs([settings.mask], SUFFIXES, results=True), settings.mask)
+    findings, scenes, failures = _survey(pairs, settings, runtime)
     sorting = _sort(model, findings, settings, runtime)
     measured = _measurements(findings)
     columns = {
@@ -65,6 +69,8 @@ def _run(model: Model | None, inputs: Sequence[Any], settings: ObjectsSettings, 
     if settings.by == "grid" and not settings.preview:
         facts["label_string"] = " ".join(map(str, sorting.classes))
     notes = _notes(findings, dropped, settings) + sorting.notes
+    if beside := len(origins) - len(pairs):
+        notes.append(f"Inputs that are masks of the others, or were saved with those masks: {beside:,}.")
     accuracy = None
     if truth:
         accuracy, facts["truth"] = score_objects(truth, scenes, columns)
@@ -96,12 +102,10 @@ def _run(model: Model | None, inputs: Sequence[Any], settings: ObjectsSettings, 
 
 
 def _survey(
-    origins: list[Source | Picture], settings: ObjectsSettings, runtime: Runtime
+    pairs: list[tuple[Source | Picture, Source | None]], settings: ObjectsSettings, runtime: Runtime
 ) -> tuple[list[Finding], list[Scene], list[Failure]]:
-    masks: Sequence[Source | None] = [None] * len(origins)
-    if settings.mask:
-        masks = match_masks([origin.name for origin in origins], find_inputs([settings.mask], SUFFIXES), settings.mask)
-    items = ((sendable(origin, runtime), sendable(mask, runtime)) for origin, mask in zip(origins, masks, strict=True))
+    origins = [origin for origin, _ in pairs]
+    items = ((sendable(origin, runtime), sendable(mask, runtime)) for origin, mask in pairs)
     keep = len(origins) == 1 and runtime.pool.backend == "local"
     results = runtime.pool.map(find_objects, list(items) if keep else items, settings, keep)
     findings, scenes, failures, count = [], [], [], 0
@@ -149,7 +153,7 @@ def _measurements(findings: list[Finding]) -> dict[str, np.ndarray]:
 
 def _notes(findings: list[Finding], dropped: Counter[str], settings: ObjectsSettings) -> list[str]:
     notes = list(dict.fromkeys(note for found in findings for note in found.notes))[:_MOST_NOTES]
-    if not settings.mask:
+    if dropped or not settings.mask:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         notes.append(f"Candidates dropped: {reasons or 'none'}.")
     if blank := [found.name for found in findings if not len(found)]:
