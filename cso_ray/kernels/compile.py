@@ -3,6 +3,7 @@
 import atexit
 import hashlib
 import os
+import pickle
 import shutil
 import stat
 import tempfile
@@ -14,10 +15,16 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+from numba.core.sigutils import normalize_signature
 from numba.misc.appdirs import user_cache_dir
 
+from cso_ray.kernels.fingerprint import fingerprint, source_digest
+
 _HERE = Path(__file__).parent
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 # No kernel allocates, so none needs numba's reference counts; without them it compiles and runs faster.
 _COMMON = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -41,38 +48,67 @@ def cache_folder() -> Path:
     return Path(temporary)
 
 
-@cache
-def _source_version() -> str:
-    # numba notices a change to a kernel's own file only, not to the files of the functions that it calls.
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py")))).hexdigest()[:16]
+class KernelCache(NullCache):
+    """One file for each fingerprint, written whole and read only if its checksum holds.
 
+    numba's own cache numbers its files in an index, which two processes can fill with each other's code.
+    """
 
-class KernelCache(FunctionCache):
-    """numba loads its whole compiler before it reads a cached kernel. Kernels that allocate nothing need none of it."""
+    def __init__(self, compiled: Any) -> None:
+        self._compiled = compiled
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        key = fingerprint(self._compiled, normalize_signature(signature)[0], codegen.magic_tuple())
+        return cache_folder() / "cso-ray" / f"{self._compiled.__name__}-{key}.kernel"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._load_overload(signature, context)
+        # numba would first load its whole compiler. Kernels that allocate nothing need none of it.
+        path = self._path(signature, context.codegen())
+        with suppress(OSError):
+            stored = path.read_bytes()
+            checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == _checksum(path, payload):
+                return CompileResult._rebuild(context, *pickle.loads(payload))
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # such code holds addresses of this process
+            return
+        path, payload = self._path(signature, result.codegen), dumps(result._reduce())
+        draft = path.with_suffix(f".{os.urandom(8).hex()}")
+        with suppress(OSError):  # on a full disk, the next run compiles again
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.write_bytes(_checksum(path, payload) + payload)
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+
+def _checksum(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+def _compiled(function: Callable[..., Any], **options: bool) -> Any:
+    source_digest(function.__code__.co_filename)  # now, while the file still holds what was imported
+    return numba.njit(**_COMMON, **options)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
-    compiled, users_folder = numba.njit(**_COMMON)(function), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(cache_folder() / _source_version())
-    try:
-        compiled._cache = KernelCache(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled = _compiled(function)
+    compiled._cache = KernelCache(compiled)
     return compiled
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_COMMON)(function)
+    return _compiled(function, no_cpython_wrapper=True)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """An `inner` function small enough to be copied into its callers' loops."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_COMMON)(function)
+    return _compiled(function, no_cpython_wrapper=True, forceinline=True)
 
 
 def on_compile(callback: Callable[[], None]) -> None:
