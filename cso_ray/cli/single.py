@@ -59,7 +59,7 @@ def _run(
     from cso_ray.cli.summary import show_outcome
     from cso_ray.files.discovery import find_inputs
     from cso_ray.files.publish import publish
-    from cso_ray.jobs.destination import checkpoints, destination
+    from cso_ray.jobs.destination import checkpoints, destination, files_read
     from cso_ray.jobs.outputs import outputs
     from cso_ray.solve import open_runtime
 
@@ -67,7 +67,7 @@ def _run(
     subject = sources[0].stem if len(sources) == 1 else PurePath(sources[0].location).parent.name
     name = re.sub(r"\W+", "-", f"{subject[:40]}-{'apply' if model else task}").strip("-")
     with (
-        destination(output, name) as folder,
+        destination(output, name, files_read(sources, settings, model_location)) as folder,
         checkpoints(output, name, settings) as store,
         progress() as show,
         open_runtime(settings, progress=show, checkpoints=store) as runtime,

@@ -11,7 +11,9 @@ import numpy as np
 from cso_ray.errors import InputError
 from cso_ray.files.discovery import find_inputs
 from cso_ray.files.model import Model, read_model
+from cso_ray.files.protection import protect_inputs
 from cso_ray.files.publish import publish
+from cso_ray.jobs.destination import files_read
 from cso_ray.jobs.outputs import outputs, summary
 from cso_ray.jobs.tasks import TASKS, run_task, suffixes
 from cso_ray.report.page import headline
@@ -32,6 +34,7 @@ class Result:
 
     _outcome: Outcome
     _workers: int | None = None
+    _files_read: tuple[str, ...] = ()
 
     @cached_property
     def table(self) -> "DataFrame":
@@ -97,6 +100,7 @@ class Result:
 
     def save(self, folder: Location) -> None:
         """Write all that the command would, to a folder or an s3:// URL."""
+        protect_inputs([os.fspath(folder)], self._files_read)
         publish(folder, outputs(self._outcome, self._workers))
 
     def __repr__(self) -> str:
@@ -147,7 +151,7 @@ def _plain(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _run(task: str, inputs: Any, settings: PlaceSettings, model: Model | None = None, origin: str = "MODEL") -> Result:
+def _run(task: str, inputs: Any, settings: PlaceSettings, model: Model | None = None, origin: str = "") -> Result:
     if isinstance(inputs, str | os.PathLike):
         inputs = [inputs]
     elif not hasattr(inputs, "__array_interface__") and not hasattr(inputs, "__array__") and np.iterable(inputs):
@@ -158,9 +162,10 @@ def _run(task: str, inputs: Any, settings: PlaceSettings, model: Model | None = 
         inputs = find_inputs(given, suffixes(task))
     else:
         inputs = _in_memory(task, inputs)
+    files = files_read(inputs if given else [], settings, origin)
     with open_runtime(settings) as runtime:
-        outcome = run_task(task, inputs, settings, runtime, model, given=given, model_location=origin)
-    return Result(outcome, settings.workers)
+        outcome = run_task(task, inputs, settings, runtime, model, given=given, model_location=origin or "MODEL")
+    return Result(outcome, settings.workers, tuple(files))
 
 
 def _in_memory(task: str, data: Any) -> Any:

@@ -4,26 +4,49 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from cso_ray.errors import InputError
+from cso_ray.files.discovery import find_inputs
+from cso_ray.files.protection import protect_inputs
 from cso_ray.files.publish import published_names
+from cso_ray.files.sources import Source
 from cso_ray.files.storage import blaming, is_url, open_store
+from cso_ray.files.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
 from cso_ray.search.runtime import Checkpoints
+from cso_ray.settings.base import Settings
 from cso_ray.settings.search import PlaceSettings, SearchSettings
 
 RESULTS = Path("results")
 _IN_EVERY_RESULT = ("result.json", "model.npz", "report.html")
 
 
+def files_read(sources: Iterable[Source], settings: Settings, model: str | None = None) -> list[str]:
+    """The location of every file that a job reads: its inputs, masks, truth and model."""
+    files = [source.location for source in sources]
+    for location, endings in (
+        (getattr(settings, "mask", None), PICTURE_SUFFIXES),
+        (getattr(settings, "truth", None), TABLE_SUFFIXES),
+        (model, (".npz",)),
+    ):
+        # The job itself tells what is wrong with these, and a truth may be the name of a column.
+        with suppress(InputError):
+            files += [source.location for source in find_inputs([location], endings)] if location else []
+    if model:  # a search of a result's folder passes over the result's own files
+        file = f"{model.rstrip('/')}/model.npz"
+        files.append(file if is_url(file) else os.fspath(Path(file).expanduser().absolute()))
+    return files
+
+
 @contextmanager
-def destination(location: str | None, name: str) -> Iterator[str]:
+def destination(location: str | None, name: str, inputs: Iterable[str] = ()) -> Iterator[str]:
     """The given location, known to be writable; or a new folder under results/, which goes again if the job fails."""
     if location is not None:
         _check(location)
+        protect_inputs([location], inputs)
         yield os.path.expanduser(location)  # noqa: PTH111
         return
     _check(os.fspath(RESULTS / uuid.uuid4().hex), os.fspath(RESULTS))
