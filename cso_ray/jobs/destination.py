@@ -34,7 +34,7 @@ def files_read(sources: Iterable[Source], settings: Settings, model: str | None 
     ):
         # The job itself tells what is wrong with these, and a truth may be the name of a column.
         with suppress(InputError):
-            files += [source.location for source in find_inputs([location], endings)] if location else []
+            files += [source.location for source in find_inputs([location], endings, results=True)] if location else []
     if model:  # a search of a result's folder passes over the result's own files
         file = f"{model.rstrip('/')}/model.npz"
         files.append(file if is_url(file) else os.fspath(Path(file).expanduser().absolute()))
