@@ -1,18 +1,25 @@
 """The one picture reader: any supported file or array, as upright pixels in their own type."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from cso_ray.errors import InputError
-from cso_ray.files.decoders import Page, check_size, decode
+from cso_ray.files.decoders import decode
 from cso_ray.files.discovery import unique_stems
+from cso_ray.files.page import Page, check_size
+from cso_ray.files.pillow import page_of
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import blaming
 from cso_ray.files.suffixes import PICTURE_SUFFIXES as PICTURE_SUFFIXES
+
+_FEW_CHANNELS = 8
+_MEDIAN_SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,13 @@ class Picture:
     pixels: np.ndarray  # (H, W, C), upright and finite, possibly read-only; 1-bit pictures hold 0 and 255
     alpha: np.ndarray | None = None  # (H, W) uint8; None where nothing is transparent
     orientation: int = 1  # the EXIF orientation that was undone
+    white: int = 0  # the full scale: 255 in 8 bits, else as the file declares it, else 0
+    reduction: float = 1  # how many of the file's pixels lie along one of these
+    is_filled: bool = False  # whether `alpha` marks only gaps in the data, which `pixels` fills in
+
+    def depth(self) -> tuple[str, int, float]:
+        """Its type, its declared white and its greatest value."""
+        return self.pixels.dtype.name, self.white, float(self.pixels.max())
 
     def value_range(self) -> tuple[float, float]:
         """The values that show as black and as white."""
@@ -35,7 +49,7 @@ class Picture:
 
     def opaque(self) -> np.ndarray:
         """The pixels laid on white, or on black if what is visible is light."""
-        if self.alpha is None:
+        if self.alpha is None or self.is_filled:
             return self.pixels
         black, white = self.value_range()
         step = max(1, min(self.alpha.shape) // 512)
@@ -84,40 +98,35 @@ def read_pictures(source: Source, *, at_least: int | None = None) -> Iterator[Pi
             yield _picture(f"{source.name} page {number}", f"{source.stem}.page{number}", page)
 
 
-def read_labels(source: Source) -> Iterator[np.ndarray]:
-    """Each page of a mask as (H, W) ids. A palette's indices are ids; colours are numbered, with black as 0."""
-    with blaming(f"{source.name} cannot be read as a mask"):
-        for page in decode(source, indexed=True):
-            pixels, alpha = page.pixels, page.alpha
-            ids = pixels[..., 0]
-            if (pixels != pixels[..., :1]).any():
-                colours, ids = np.unique(pixels.reshape(-1, pixels.shape[2]), axis=0, return_inverse=True)
-                ids = ids.reshape(pixels.shape[:2]) + colours[0].any()
-            if ids.dtype.kind not in "bu" and not ((ids >= 0) & (ids < 2**63) & (ids == ids.round())).all():
-                raise ValueError("its ids must be whole numbers, 0 or above")
-            ids = ids.astype(np.min_scalar_type(int(ids.max())))
-            yield ids if alpha is None else ids * (alpha > 0)
-
-
 def picture_from_array(array: Any, name: str = "picture") -> Picture:
-    """An array of shape (H, W) or (H, W, C). In 8 bits, the last of 2 or 4 channels is alpha."""
+    """A Pillow image, or an array of shape (H, W) or (H, W, C). In 8 bits, the last of 2 or 4 channels is alpha."""
     with blaming(f"{name} is not a picture"):
-        if hasattr(array, "getbands") and array.mode in ("P", "PA", "CMYK"):  # a Pillow image
-            array = array.convert("RGBA")
+        if isinstance(array, Image.Image):
+            check_size(name, array.height, array.width, len(array.getbands()))
+            return _picture(name, unique_stems([name])[0], page_of(array))
         pixels = np.asarray(array)
+    wanted = f"{name} must have the shape (height, width) or (height, width, channels), not {pixels.shape}"
     if pixels.ndim not in (2, 3) or not pixels.size:
+        raise InputError(f"{wanted}.")
+    page = Page(np.atleast_3d(pixels))
+    if _is_stack(*page.pixels.shape):
         raise InputError(
-            f"{name} must have the shape (height, width) or (height, width, channels), not {pixels.shape}."
+            f"{wanted}, which looks like {len(pixels):,} planes. "
+            "Give list(array) if they are pictures, or np.moveaxis(array, 0, -1) if they are channels."
         )
-    pixels = np.atleast_3d(pixels)
-    check_size(name, *pixels.shape)
-    has_alpha = pixels.dtype == np.uint8 and pixels.shape[2] in (2, 4)
-    page = Page(pixels[..., :-1], pixels[..., -1]) if has_alpha else Page(pixels, None)
-    return _picture(name, unique_stems([name])[0], page)
+    check_size(name, *page.pixels.shape)
+    has_alpha = pixels.dtype == np.uint8 and page.pixels.shape[2] in (2, 4)
+    return _picture(name, unique_stems([name])[0], page.with_alpha() if has_alpha else page)
+
+
+def _is_stack(first: int, middle: int, last: int) -> bool:
+    """Whether the last two axes are more like a picture's sides than the first two are."""
+    are_closer = abs(math.log(last / middle)) < abs(math.log(first / middle))
+    return last > _FEW_CHANNELS and are_closer and (first < last or middle == last)
 
 
 def _picture(name: str, stem: str, page: Page) -> Picture:
-    pixels, alpha = page.pixels, page.alpha
+    pixels, alpha, missing = page.pixels, page.alpha, page.missing
     if pixels.dtype.kind not in "biuf":
         raise InputError(f"{name} holds values of type {pixels.dtype}, where real numbers are needed.")
     if pixels.dtype == bool:
@@ -127,7 +136,19 @@ def _picture(name: str, stem: str, page: Page) -> Picture:
         full = np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1
         alpha = np.ceil(np.nan_to_num(alpha / full).clip(0, 1) * 255).astype(np.uint8)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():  # "no data" in maps and micrographs
-        known = np.isfinite(pixels).all(axis=2)
-        pixels, alpha = np.where(known[..., None], pixels, 0), known * (np.uint8(255) if alpha is None else alpha)
+        missing = ~np.isfinite(pixels).all(axis=2) | (False if missing is None else missing)
+    is_filled = False
+    if missing is not None and missing.any():
+        is_filled = alpha is None or alpha.min() == 255
+        pixels, alpha = _filled(pixels, missing), ~missing * (np.uint8(255) if alpha is None else alpha)
     alpha = None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha)
-    return Picture(name, stem, pixels, alpha, page.orientation)
+    white = 255 if pixels.dtype == np.uint8 else page.white
+    return Picture(name, stem, pixels, alpha, page.orientation, white, page.reduction, is_filled)
+
+
+def _filled(pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """Gaps take the median of the data, which is most often the background, so that they are not found as objects."""
+    known = pixels[~missing]
+    sample = known[:: 1 + len(known) // _MEDIAN_SAMPLE]
+    median = np.median(sample, axis=0) if len(sample) else np.zeros(1)
+    return np.where(missing[..., None], median.astype(pixels.dtype), pixels)

@@ -3,5 +3,6 @@
 PICTURE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp"),
     *(".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".j2k", ".jpf", ".jpx", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".qptiff"),
 )
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".npy")

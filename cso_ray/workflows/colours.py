@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from cso_ray.errors import InputError
-from cso_ray.files.decoders import MAX_CHANNELS
+from cso_ray.files.page import MAX_CHANNELS
 from cso_ray.files.pictures import Picture, read_pictures
 from cso_ray.files.sources import Source
 from cso_ray.kernels.compile import kernel
 from cso_ray.kernels.rows import read_only
+from cso_ray.vision.depth import Whites
 from cso_ray.vision.lab import to_lab
 from cso_ray.workflows.shards import Block
+
+CAMERA_TYPES = ("uint8", "uint16")  # these mix, each picture by its own white
 
 _FIRST_SLOTS = 1 << 21
 _BLOCK_CELLS = 1 << 20
@@ -72,11 +75,13 @@ class Space:
     white: float
     lab: bool
     position: float
+    full_scale: float = 0  # the white of CAMERA_TYPES in the common form
+    whites: Whites | None = None  # a model without them takes each type's greatest value as white
 
     def __post_init__(self) -> None:  # it may come from a model file
         is_number = np.dtype(self.dtype).kind in "iuf" and np.dtype(self.dtype).name == self.dtype
         fits = self.channels in ((1, 3) if self.lab else range(1, MAX_CHANNELS + 1))
-        if not (is_number and fits and self.black < self.white and 0 <= self.position <= 100):
+        if not (is_number and fits and self.black < self.white and 0 <= self.position <= 100 and self.full_scale >= 0):
             raise ValueError("its colour space is malformed")
 
     @property
@@ -96,12 +101,25 @@ class Space:
     @property
     def full(self) -> float:
         """The value of sRGB's white."""
-        return np.iinfo(self.dtype).max if self.dtype in ("uint8", "uint16") else max(self.white, 1)
+        return (self.full_scale or np.iinfo(self.dtype).max) if self.dtype in CAMERA_TYPES else max(self.white, 1)
 
-    def conformed(self, values: np.ndarray, name: str) -> np.ndarray:
-        """Rows of a picture's values in the common form: grey becomes RGB, and 8 and 16 bits become each other."""
-        if values.dtype != self.dtype and {values.dtype.name, self.dtype} == {"uint8", "uint16"}:
-            values = values * np.uint16(257) if self.dtype == "uint16" else (values / 257).round().astype(np.uint8)
+    def _rescaled(self, values: np.ndarray, declared: int) -> np.ndarray:
+        """8- or 16-bit values at the common depth."""
+        if self.dtype in CAMERA_TYPES:
+            white = self.whites.of(values.dtype.name, declared) if self.whites else np.iinfo(values.dtype).max
+            factor = self.full / white
+        elif self.dtype == "int32" and values.dtype == np.uint16 and not self.whites:
+            factor = 65535 / (declared or 65535)  # such a model is of deep PGMs, which were stretched into int32
+        else:
+            return values
+        if factor == 1 and values.dtype == self.dtype:
+            return values
+        return (values * factor).round().clip(0, np.iinfo(self.dtype).max).astype(self.dtype)
+
+    def conformed(self, values: np.ndarray, picture: Picture) -> np.ndarray:
+        """Rows of a picture's values in the common form: grey becomes RGB, and all bit depths become one."""
+        if values.dtype.name in CAMERA_TYPES:
+            values = self._rescaled(values, picture.white)
         if values.shape[1] == 1 and self.channels == 3:
             values = values.repeat(3, axis=1)
         elif self.channels == 1 and values.shape[1] == 3 and (values == values[:, :1]).all():
@@ -110,7 +128,7 @@ class Space:
             values.dtype == self.dtype or values.dtype.kind == "f" == np.dtype(self.dtype).kind
         ):
             raise InputError(
-                f"{name} has {values.shape[1]} channels of {values.dtype}, "
+                f"{picture.name} has {values.shape[1]} channels of {values.dtype}, "
                 f"where the palette has {self.channels} of {self.dtype}."
             )
         return values
@@ -164,7 +182,7 @@ class Colours:
         counts = index = None
         if not space.position and len(values):
             values, counts, index = merge_equal(values)
-        return cls(picture, space, space.conformed(values, picture.name), counts, index)
+        return cls(picture, space, space.conformed(values, picture), counts, index)
 
     def blocks(self) -> Iterator[Block]:
         shape, alpha = self.picture.pixels.shape, self.picture.alpha

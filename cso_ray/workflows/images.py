@@ -25,6 +25,7 @@ from cso_ray.vision import deep
 from cso_ray.vision.describe import Description, joined
 from cso_ray.vision.subjects import TONES, describe_tiles, has_plain_ground, shrink, tones
 from cso_ray.workflows.gallery import data_frame, origins_of, sendable, thumbnail
+from cso_ray.workflows.levels import depth_rows
 from cso_ray.workflows.outcome import Exhibit, Failure, Outcome
 from cso_ray.workflows.scoring import score_images
 from cso_ray.workflows.sorting import sort, sort_like
@@ -54,7 +55,8 @@ class Look(NamedTuple):
 
     entry: Entry
     tile: np.ndarray
-    factor: int  # by which the tile shrank
+    factor: float  # by which the tile is smaller than the stored picture
+    depth: np.ndarray
     rgb: np.ndarray  # the tile as it is shown
     square: np.ndarray | None  # what the deep model sees
 
@@ -176,8 +178,8 @@ def _describe_group(
             continue
         looks += pages
     for start in range(0, len(looks), _LARGEST_GROUP):
-        some, tiles, factors, shown, squares = zip(*looks[start : start + _LARGEST_GROUP], strict=True)
-        description = describe_tiles(tiles, plain, settings) | {"tones": tones(shown)}
+        some, tiles, factors, depths, shown, squares = zip(*looks[start : start + _LARGEST_GROUP], strict=True)
+        description = describe_tiles(tiles, plain, settings) | {"tones": tones(shown), "depth": np.concatenate(depths)}
         if "size" in description:
             description["size"] += np.log(factors, dtype=np.float32)[:, None]
         if "deep" in settings.by:
@@ -193,7 +195,14 @@ def _look(picture: Picture, place: int, page: int, for_deep: bool) -> Look:
     # Reaching a later page again would mean decoding all before it.
     small = thumbnail(rgb) if page or place < _MOST_KEPT_THUMBNAILS else None
     square = deep.square(picture.display()) if for_deep else None
-    return Look(Entry(picture.name, picture.stem, place, small), tile, factor, rgb, square)
+    return Look(
+        Entry(picture.name, picture.stem, place, small),
+        tile,
+        factor * picture.reduction,
+        depth_rows(picture, 1),
+        rgb,
+        square,
+    )
 
 
 def _thumbnails(origins: list[Origin], entries: list[Entry], rows: np.ndarray) -> list[np.ndarray]:

@@ -21,8 +21,9 @@ from cso_ray.files.suffixes import PICTURE_SUFFIXES
 from cso_ray.search.runtime import Runtime
 from cso_ray.search.solution import Solution
 from cso_ray.settings.pixels import PixelsSettings
+from cso_ray.vision.depth import Depth, Whites
 from cso_ray.workflows.classify import classify, fewer_classes, range_searched
-from cso_ray.workflows.colours import Colours, Part, Space, blocks_of, pictures_of
+from cso_ray.workflows.colours import CAMERA_TYPES, Colours, Part, Space, blocks_of, pictures_of
 from cso_ray.workflows.outcome import Failure, Outcome, Scene
 from cso_ray.workflows.painter import Painter, display
 from cso_ray.workflows.parts import Parts
@@ -48,16 +49,17 @@ def cluster(inputs: list[Any], settings: PixelsSettings, runtime: Runtime) -> Ou
     )
     solution, tally = refine(job.shards, found.solution, k, settings, snap=job.space.snapped)
     notes = range_searched(choice) + fewer_classes(len(solution.centres), k)
-    return replace(job.outcome(solution, tally, summary), choice=choice, notes=notes)
+    return replace(job.outcome(solution, tally, summary), choice=choice, notes=job.notes + notes)
 
 
 def apply(model: Model, inputs: list[Any], settings: PixelsSettings, runtime: Runtime) -> Outcome:
     with blaming("The model is damaged"):
-        space = Space(**model.facts["space"])
+        stored = model.facts["space"]
+        space = Space(**stored | {"whites": Whites(**stored["whites"]) if "whites" in stored else None})
         centres = model.array("centres", None, len(space.names)).astype(float)
     job = _Job(inputs, settings, runtime, space)
     solution, tally = evaluate(job.shards, centres, settings.squared)
-    return replace(job.outcome(solution, tally, job.shards.summary(0, settings.seed)), model=model)
+    return replace(job.outcome(solution, tally, job.shards.summary(0, settings.seed)), model=model, notes=job.notes)
 
 
 class _Page(NamedTuple):
@@ -67,10 +69,14 @@ class _Page(NamedTuple):
     dtype: str
     black: float
     white: float
+    depth: Depth
 
 
 def _inspect(_: int, part: Part) -> list[_Page]:
-    return [_Page(p.name, p.stem, p.pixels.shape[2], p.pixels.dtype.name, *p.value_range()) for p in pictures_of(part)]
+    return [
+        _Page(p.name, p.stem, p.pixels.shape[2], p.pixels.dtype.name, *p.value_range(), Depth(*p.depth()))
+        for p in pictures_of(part)
+    ]
 
 
 def _common_space(pages: list[_Page], settings: PixelsSettings) -> Space:
@@ -85,9 +91,16 @@ def _common_space(pages: list[_Page], settings: PixelsSettings) -> Space:
     channels, dtype = max(page.channels for page in pages), np.result_type(*{page.dtype for page in pages}).name
     if settings.space == "lab" and channels not in (1, 3):
         raise InputError(f"Lab needs grey or RGB pictures, but {pages[0].name} has {channels} channels.")
-    black = min(page.black for page in pages)
-    white = max(page.white * (257 if page.dtype == "uint8" != dtype else 1) for page in pages)
-    return Space(channels, dtype, black, white, settings.space == "lab", settings.position)
+    whites, full_scale, factors = Whites(), 0.0, [1.0] * len(pages)
+    if dtype in CAMERA_TYPES:
+        whites = whites.including(page.depth for page in pages)
+        scales = [whites.of(page.dtype, page.depth.declared) for page in pages]
+        # Pictures of one depth keep their values. Several depths meet at 16 bits.
+        full_scale = scales[0] if len(set(scales)) == 1 else 65535
+        factors = [full_scale / scale for scale in scales]
+    black = min(page.black * factor for page, factor in zip(pages, factors, strict=True))
+    white = max(page.white * factor for page, factor in zip(pages, factors, strict=True))
+    return Space(channels, dtype, black, white, settings.space == "lab", settings.position, full_scale, whites)
 
 
 class _Job:
@@ -101,6 +114,12 @@ class _Job:
         parts = Parts(_parts(inputs), runtime)
         pages = list(parts.sift("Reading", _inspect, self.failures))
         self.space = space or _common_space([page for part in pages for page in part], settings)
+        self.notes: list[str] = []
+        if self.space.whites and self.space.dtype in CAMERA_TYPES:
+            depths = [page.depth for part in pages for page in part if page.dtype in CAMERA_TYPES]
+            whites = self.space.whites.including(depths)
+            self.notes = whites.notes(depths, space.whites if space else None)
+            self.space = replace(self.space, whites=whites)
         if len(pages) == 1 and isinstance(parts.items[0], Picture):
             parts.items = [Colours.of(parts.items[0], self.space)]
         self.pages = dict(zip(map(id, parts.items), pages, strict=True))

@@ -11,7 +11,8 @@ from PIL import Image, ImageOps
 
 from cso_ray.errors import InputError
 from cso_ray.files.encode import label_tiff_bytes, png_bytes
-from cso_ray.files.pictures import picture_from_array, read_labels, read_pictures
+from cso_ray.files.masks import read_masks
+from cso_ray.files.pictures import picture_from_array, read_pictures
 from cso_ray.files.sources import Source
 
 INK = np.zeros((48, 64), bool)
@@ -27,6 +28,10 @@ def source(content):
 
 def read(content):
     return list(read_pictures(source(content)))
+
+
+def read_labels(mask):
+    return [page.values for page in read_masks(mask)]
 
 
 def pillow(image, kind, **options):
@@ -179,7 +184,6 @@ def test_pixels_without_data_are_transparent():
     np.testing.assert_array_equal(picture.alpha, GREY)
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_declared_size_past_the_limit_is_refused():
     file = io.BytesIO(tiff(GREY, metadata=None))
     with tifffile.TiffFile(file) as opened:
