@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from cso_ray.cli.display import progress
+from cso_ray.cli.display import progress, say
 from cso_ray.cli.flags import Output, with_flags
 from cso_ray.jobs.tasks import TASKS, run_task, suffixes
 from cso_ray.settings.apply import ApplySettings
@@ -74,6 +74,8 @@ def _run(
     ):
         outcome = run_task(task, sources, settings, runtime, model, given=list(inputs), model_location=model_location)
         show("Writing the result", None)
-        publish(folder, outputs(outcome, settings.workers))
+        kept = publish(folder, outputs(outcome, settings.workers))
     show_outcome(outcome, folder)
+    for note in kept:
+        say(note)
     return 1 if outcome.failures else 0

@@ -1,80 +1,74 @@
-"""Publishing to object storage, which has no rename and no lock."""
+"""A result's folder in object storage, which has no rename. `store.Store` describes the methods."""
 
-import time
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
 
-from cso_ray.files.staging import (
-    MANIFEST,
-    MARKER,
-    PRIVATE,
-    Content,
-    manifest_bytes,
-    published_names,
-    refuse_to_overwrite,
-    stage,
-    write_content,
-)
+from cso_ray.files.staging import PRIVATE, STAGING, Content, checksum, write_content
+from cso_ray.files.storage import open_store
 
-_LEASE_SECONDS = 120  # a lock that has not been renewed for this long has lost its owner
+Answer = TypeVar("Answer")
+
+REQUESTS_AT_ONCE = 10  # the size of botocore's pool of connections
 
 
-def publish_to_bucket(store: Any, root: str, files: Iterable[tuple[str, Content]], url: str) -> None:
-    staging = f"{root}/{PRIVATE}/staging-{uuid.uuid4().hex}"
+class Bucket:
+    def __init__(self, url: str) -> None:
+        self._files, root = open_store(url)
+        self._root = root.rstrip("/")
 
-    def put(name: str, content: Content) -> None:
-        with store.open(f"{staging}/{name}", "wb") as file:
-            write_content(file, content)
-
-    try:
-        names = stage(files, put)
-        with _leased(store, f"{root}/{PRIVATE}/lock") as renew:
-            earlier = sorted(published_names(url), key=lambda name: name != MARKER)
-            for name in sorted(set(names) - set(earlier)):
-                if store.exists(f"{root}/{name}"):
-                    raise refuse_to_overwrite(url, name)
-                renew()
-            store.pipe_file(f"{root}/{MANIFEST}", manifest_bytes(earlier + names))
-            for name in earlier:
-                with suppress(FileNotFoundError):
-                    store.rm_file(f"{root}/{name}")
-                renew()
-            for name in names:
-                store.cp_file(f"{staging}/{name}", f"{root}/{name}")
-                renew()
-            store.pipe_file(f"{root}/{MANIFEST}", manifest_bytes(names))
-    finally:
-        with suppress(Exception):
-            for key in store.find(staging):
-                store.rm_file(key)
-
-
-@contextmanager
-def _leased(store: Any, key: str) -> Iterator[Callable[[], None]]:
-    """A lock made of a conditional write. Its holder rewrites it now and then, to show that it lives."""
-    seen, since = None, time.monotonic()
-    while True:
+    def each(self, action: Callable[[str], Answer], names: Iterable[str]) -> list[Answer]:
+        # Ctrl-C does not call a request back, so it is awaited: it could otherwise land after the swap is undone.
+        threads = ThreadPoolExecutor(REQUESTS_AT_ONCE)
         try:
-            store.pipe_file(key, uuid.uuid4().bytes, mode="create")
-            break
-        except FileExistsError:
-            with suppress(FileNotFoundError):
-                if (token := store.cat_file(key)) != seen:
-                    seen, since = token, time.monotonic()
-                elif time.monotonic() - since > _LEASE_SECONDS:
-                    store.rm_file(key)
-            time.sleep(0.2)
-    renewed = time.monotonic()
+            return list(threads.map(action, names))
+        finally:
+            threads.shutdown(cancel_futures=True)
 
-    def renew() -> None:
-        nonlocal renewed
-        if time.monotonic() - renewed > _LEASE_SECONDS / 10:
-            store.pipe_file(key, uuid.uuid4().bytes)
-            renewed = time.monotonic()
+    def read(self, name: str) -> bytes | None:
+        try:
+            return self._files.cat_file(self._key(name))
+        except FileNotFoundError:
+            return None
 
-    try:
-        yield renew
-    finally:
-        store.rm_file(key)
+    def write(self, name: str, content: bytes) -> None:
+        self.each(lambda key: self._files.pipe_file(key, content), [self._key(name)])
+
+    def create(self, name: str, content: bytes) -> None:
+        self.each(lambda key: self._files.pipe_file(key, content, mode="create"), [self._key(name)])
+
+    def stage(self, name: str, content: Content) -> int | None:
+        with self._files.open(self._key(name), "wb") as file:
+            return write_content(file, content)
+
+    def has(self, name: str) -> bool:
+        try:  # `isfile` would take a failed request for an absent file
+            return self._files.info(self._key(name))["type"] == "file"
+        except FileNotFoundError:
+            return False
+
+    def is_taken(self, name: str, leaving: str | None) -> bool:
+        return self.has(name)
+
+    def checksum(self, name: str) -> int | None:
+        with self._files.open(self._key(name), "rb") as file:
+            return checksum(file)
+
+    def predates(self, name: str, other: str) -> bool:
+        return self._files.modified(self._key(name)) <= self._files.modified(self._key(other))
+
+    def move(self, origin: str, target: str) -> None:
+        self._files.cp_file(self._key(origin), self._key(target))
+        self.remove(origin)
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.rm_file(self._key(name))
+
+    def clear_staging(self) -> None:
+        keys = self._files.find(self._key(PRIVATE))
+        self.each(self._files.rm_file, [key for key in keys if key.startswith(self._key(STAGING))])
+
+    def _key(self, name: str) -> str:
+        return f"{self._root}/{name}"

@@ -1,6 +1,7 @@
 """The commands as Python functions. Each takes its command's options, with _ for -."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -99,9 +100,10 @@ class Result:
         return self._outcome.scenes[picture].labels()
 
     def save(self, folder: Location) -> None:
-        """Write all that the command would, to a folder or an s3:// URL."""
+        """Write all that the command would, to a folder or an s3:// URL. Warns of each edited file that is kept."""
         protect_inputs([os.fspath(folder)], self._files_read)
-        publish(folder, outputs(self._outcome, self._workers))
+        for note in publish(folder, outputs(self._outcome, self._workers)):
+            warnings.warn(note, stacklevel=2)
 
     def __repr__(self) -> str:
         return f"<Result: {headline(self._outcome)}>"

@@ -12,9 +12,11 @@ from pathlib import Path
 from cso_ray.errors import InputError
 from cso_ray.files.discovery import find_inputs
 from cso_ray.files.protection import protect_inputs
-from cso_ray.files.publish import published_names
+from cso_ray.files.publish import published_names, refusal_to_overwrite
 from cso_ray.files.sources import Source
-from cso_ray.files.storage import blaming, is_url, open_store
+from cso_ray.files.staging import PRIVATE
+from cso_ray.files.storage import blaming, is_url
+from cso_ray.files.store import store_at
 from cso_ray.files.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
 from cso_ray.search.runtime import Checkpoints
 from cso_ray.settings.base import Settings
@@ -77,7 +79,7 @@ def checkpoints(location: str | None, name: str, settings: PlaceSettings) -> Ite
     from cso_ray.jobs.batch.checkpoints import FolderCheckpoints
 
     home = os.path.expanduser(location or RESULTS).rstrip("/")  # noqa: PTH111
-    store = FolderCheckpoints(f"{home}/.cso-ray/checkpoints-{name}")
+    store = FolderCheckpoints(f"{home}/{PRIVATE}/checkpoints-{name}")
     yield store
     store.clear()
 
@@ -96,17 +98,16 @@ def _check(location: str, shown: str | None = None) -> None:
     if not location:
         raise InputError("The output folder's name is empty.")
     with blaming(f"The result cannot be written to {shown or location}"):
+        store = store_at(location)
         if is_url(location):
-            store, root = open_store(location)
-            probe = f"{root.rstrip('/')}/.cso-ray/probe-{uuid.uuid4().hex}"
-            store.pipe_file(probe, b"probe")
-            store.rm_file(probe)
-            return
-        folder = Path(location).expanduser().absolute()
-        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
-            file.write(b"probe")
-    ours = published_names(folder)
-    for name in _IN_EVERY_RESULT:
-        if (folder / name).exists() and name not in ours:
-            raise InputError(f"{location} holds a {name} that is not part of an earlier result; choose another folder.")
+            store.write(probe := f"{PRIVATE}/probe-{uuid.uuid4().hex}", b"probe")
+            store.remove(probe)
+        else:
+            folder = Path(location).expanduser().absolute()
+            nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+            with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+                file.write(b"probe")
+        ours = published_names(os.path.expanduser(location))  # noqa: PTH111
+        for name in _IN_EVERY_RESULT:
+            if name not in ours and store.is_taken(name, None):
+                raise refusal_to_overwrite(location, name)

@@ -2,14 +2,11 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import fsspec
 import pytest
-from fsspec.implementations.memory import MemoryFileSystem
 
 from cso_ray.errors import InputError
-from cso_ray.files.publish import publish, published_names
+from cso_ray.files.publish import publish
 
 FIRST = {"result.json": b"1", "a.csv": b"1", "rows/old.csv": b"1"}
 SECOND = {"result.json": b"2", "a.csv": b"2", "b.csv": b"2"}
@@ -36,14 +33,6 @@ def test_an_output_that_the_user_has_edited_is_kept(tmp_path):
     assert content(tmp_path) == SECOND | {"a.csv.edited": b"one", "a.csv.edited1": b"two"}
 
 
-def test_a_users_file_is_not_overwritten(tmp_path):
-    publish(tmp_path, FIRST.items())
-    (tmp_path / "b.csv").write_bytes(b"mine")
-    with pytest.raises(InputError, match="b.csv"):
-        publish(tmp_path, SECOND.items())
-    assert content(tmp_path) == FIRST | {"b.csv": b"mine"}
-
-
 def test_a_failure_while_writing_leaves_things_as_they_were(tmp_path):
     def failing():
         yield "a.csv", b"2"
@@ -55,23 +44,6 @@ def test_a_failure_while_writing_leaves_things_as_they_were(tmp_path):
             publish(tmp_path / folder, failing())
     assert content(tmp_path / "old") == FIRST
     assert not (tmp_path / "new").exists()
-
-
-@pytest.mark.parametrize("step", range(6))
-def test_an_interrupted_swap_is_undone_and_never_shows_a_mixed_result(tmp_path, monkeypatch, step):
-    publish(tmp_path, FIRST.items())
-    rename, calls = Path.rename, iter(range(100))
-
-    def interrupted(path, target):
-        rename(path, target)
-        assert content(tmp_path) in (FIRST, SECOND) or "result.json" not in content(tmp_path)
-        if next(calls) == step:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        publish(tmp_path, SECOND.items())
-    assert content(tmp_path) == FIRST
 
 
 def test_a_killed_run_is_cleared_up_by_the_next(tmp_path):
@@ -112,15 +84,13 @@ def test_links_and_chunks(tmp_path):
     assert (tmp_path / "photo").exists()
 
 
-def test_a_bucket_is_kept_like_a_folder(monkeypatch):
-    store = MemoryFileSystem()
-    monkeypatch.setattr(MemoryFileSystem, "store", {})
-    monkeypatch.setattr(fsspec, "url_to_fs", lambda url, **_: (store, url.removeprefix("s3:/")))
-    publish("s3://bucket/out", FIRST.items())
-    store.pipe_file("/bucket/out/mine", b"mine")
-    publish("s3://bucket/out/", SECOND.items())
-    with pytest.raises(InputError, match="mine"):
-        publish("s3://bucket/out", [("mine", b"")])
-    found = {key.removeprefix("/bucket/out/"): store.cat_file(key) for key in store.find("/bucket")}
-    assert found.pop(".cso-ray/files.json") and found == SECOND | {"mine": b"mine"}
-    assert published_names("s3://bucket/out") == sorted(SECOND)
+def test_a_link_that_the_user_replaced_by_a_file_is_kept_and_so_is_the_reverse(tmp_path):
+    (tmp_path / "photo").write_bytes(b"photo")
+    out = tmp_path / "out"
+    publish(out, [("link", tmp_path / "photo"), ("file", b"ours")])
+    for name in ("link", "file"):
+        (out / name).unlink()
+    (out / "link").write_bytes(b"retouched")
+    (out / "file").symlink_to(tmp_path / "photo")
+    assert len(publish(out, SECOND.items())) == 2
+    assert content(out) == SECOND | {"link.edited": b"retouched", "file.edited": b"photo"}

@@ -1,14 +1,17 @@
 """A batch's output folder: what it already holds, and one run at a time to add to it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
 
 from cso_ray.errors import InputError
-from cso_ray.files.publish import Content, publish, published_names
+from cso_ray.files.disk import Disk
+from cso_ray.files.locks import StillLocked, holding
+from cso_ray.files.publish import Content, kept_notes, publish, published_names
+from cso_ray.files.staging import MANIFEST, read_manifest
 from cso_ray.files.storage import blaming, is_url
 from cso_ray.jobs.batch import store
 from cso_ray.jobs.batch.checkpoints import FolderCheckpoints
@@ -24,6 +27,7 @@ class OutputFolder:
         self.location = location
         self.journal = Journal(location)
         self.identities = Identities()
+        self.notes: list[str] = []  # on the edited files that this run has kept
         self.checkpoint_root = f"{location}/{store.PRIVATE}/checkpoints"
         if set(published_names(location)) - set(SUMMARY_FILES):
             raise InputError(f"{location} holds the result of a single run; choose another output for the batch.")
@@ -59,12 +63,17 @@ class OutputFolder:
 
     def record(self, entry: Entry) -> None:
         self.journal.add(entry)
+        folder = f"{self.location}/{entry.folder}"
+        # A worker may have saved the result. In a bucket, a request is spent only where there was an earlier one.
+        if entry.files and (not is_url(folder) or f"{folder}/{MANIFEST}" in self._bucket_marks):
+            with blaming(f"{folder} cannot be read"):
+                self.notes += kept_notes(folder, read_manifest(folder).kept)
 
     def summarise(self, labels: list[Label]) -> list[Row]:
         """Bring the journal, summary.csv and the index page up to date."""
         rows = summary_rows(labels, self.journal.entries)
         self.journal.rewrite()
-        publish(self.location, summary_files(rows))
+        self.notes += publish(self.location, summary_files(rows))
         return rows
 
     @contextmanager
@@ -81,29 +90,21 @@ class OutputFolder:
 
 @contextmanager
 def locked(location: str, wait: float, progress: Callable[[str, float | None], None]) -> Iterator[None]:
-    """Wait for any other run on this folder. The system lifts the lock of a run that dies.
+    """Wait for any other run on this folder. The lock of a run that dies is lifted.
 
     A bucket needs none: each result is swapped in under its own lease, and the journal knows it by its ETags.
     """
-    if is_url(location):
+    waiting = cache(lambda: progress(f"Waiting for another run on {location}, for at most {wait:g} s", None))
+    with ExitStack() as stack:
+        if not is_url(location):
+            with blaming(f"The output {location} cannot be written"):
+                try:
+                    stack.enter_context(holding(Disk(location), f"{store.PRIVATE}/batch.lock", wait, waiting))
+                except StillLocked:
+                    raise InputError(
+                        f"Another run is still writing to {location} after {wait:g} s; try again when it ends."
+                    ) from None
         yield
-        return
-    from filelock import FileLock, Timeout
-
-    lock = FileLock(Path(location, store.PRIVATE, "batch.lock"))
-    with blaming(f"The output {location} cannot be written"):
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            progress(f"Waiting for another run on {location}, for at most {wait:g} s", None)
-            with suppress(Timeout):
-                lock.acquire(wait)
-    if not lock.is_locked:
-        raise InputError(f"Another run is still writing to {location} after {wait:g} s; try again when it ends.")
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def save(location: str, files: Iterable[tuple[str, Content]]) -> dict[str, str]:

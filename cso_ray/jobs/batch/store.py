@@ -1,38 +1,23 @@
 """A batch's own small files, on a disk or in a bucket."""
 
-import os
 import shutil
-from contextlib import suppress
-from pathlib import Path
 
+from cso_ray.files.staging import PRIVATE as PRIVATE
 from cso_ray.files.storage import blaming, is_url, open_store
-
-PRIVATE = ".cso-ray"
+from cso_ray.files.store import store_at
 
 
 def read(location: str) -> bytes | None:
-    with blaming(f"{location} cannot be read"), suppress(FileNotFoundError):
-        if not is_url(location):
-            return Path(location).read_bytes()
-        store, path = open_store(location)
-        return store.cat_file(path)
-    return None
+    folder, _, name = location.rpartition("/")
+    with blaming(f"{location} cannot be read"):
+        return store_at(folder).read(name)
 
 
 def write(location: str, content: bytes) -> None:
     """All of it or nothing."""
+    folder, _, name = location.rpartition("/")
     with blaming(f"{location} cannot be written"):
-        if is_url(location):
-            store, path = open_store(location)
-            store.pipe_file(path, content)
-            return
-        draft = Path(f"{location}.{os.getpid()}.part")
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(location)
-        finally:
-            draft.unlink(missing_ok=True)
+        store_at(folder).write(name, content)
 
 
 def remove_folder(location: str) -> None:
