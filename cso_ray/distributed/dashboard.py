@@ -109,6 +109,7 @@ class Dashboard:
                 raise RuntimeError(response.text)
         with response:
             response.raw.auto_close = False
+            response.raw.decode_content = True  # a proxy may compress it
             try:
                 yield io.BufferedReader(response.raw) if response.ok else None
             except urllib3.exceptions.HTTPError:

@@ -24,6 +24,37 @@ KEY, SECRET = "test-key-id", "test-secret-key"
 PORTS = {part: 20_000 + 4 * (os.getpid() % 600) + at for at, part in enumerate(("master", "volume", "filer", "s3"))}
 S3 = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{PORTS['s3']}"}
 
+# Sends itself a signal while a new file moves into the bucket.
+CUT_SWAP = """
+import os, signal, sys
+from cso_ray.files import bucket, locks, publish
+locks.LEASE_SECONDS, move = 1, bucket.Bucket.move
+def cut(store, origin, target):
+    if target == "new.csv":
+        os.kill(os.getpid(), getattr(signal, "SIG" + sys.argv[1]))
+    move(store, origin, target)
+bucket.Bucket.move = cut
+publish.publish("s3://lab/one", [("new.csv", b"new"), ("result.json", b"new")])
+"""
+# Fetches through a proxy that compresses each answer, and ends a download early as if it were whole.
+FETCH_BY_PROXY = """
+import gzip, http.server, subprocess, sys, threading, requests
+job, head, share = sys.argv[1:]
+class Proxy(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        answer = requests.request(self.command, head + self.path, data=body, headers=dict(self.headers))
+        end = int(len(answer.content) * float(share)) if "/logs/file" in self.path else None
+        self.send_response(answer.status_code)
+        self.send_header("Content-Encoding", "gzip")
+        self.end_headers()
+        self.wfile.write(gzip.compress(answer.content[:end]))
+    do_POST = do_GET
+server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+sys.exit(subprocess.call(["cso-ray", "fetch", job, "--address", f"http://127.0.0.1:{server.server_port}"]))
+"""
+
 
 @pytest.fixture(scope="module")
 def cluster(machine):
@@ -124,7 +155,10 @@ def test_a_detached_batch_can_be_watched_stopped_fetched_and_resumed(cluster, ba
     wait_for(lambda: sum(map(finished, cluster.home.glob(f"a/session_2*/cso-ray/{job}/results"))) == 4, "results")
     assert f"{job}: running" in cluster.run("cso-ray", "status", job, *SUBMIT).stdout
     assert f"{job}: stopped" in cluster.run("cso-ray", "stop", job, *SUBMIT).stdout
-    fetched = cluster.run("cso-ray", "fetch", job, *SUBMIT)
+    cut = cluster.run(sys.executable, "-c", FETCH_BY_PROXY, job, SUBMIT[1], "0.6")
+    assert cut.returncode == 2 and "did not arrive whole" in cut.stderr, cut.stderr
+    fetched = cluster.run(sys.executable, "-c", FETCH_BY_PROXY, job, SUBMIT[1], "1")
+    assert not list(cluster.home.glob(f"a/session_2*/logs/cso-ray/{job}*"))
     assert fetched.returncode == 1 and "4 done, 1 not finished" in fetched.stdout, fetched.stderr
     assert "4 done before" in cluster.run("cso-ray", "submit", batch(EACH), *SUBMIT, check=True).stdout
     assert answers(tmp_path / "results") == local(path)
@@ -171,6 +205,23 @@ def test_inputs_and_output_may_lie_in_a_bucket(cluster, bucket, batch, sheets, t
     kept = [*(tmp_path / "out").rglob("*"), *cluster.home.glob("a/session_2*/logs/**/*")]
     written = b"".join(file.read_bytes() for file in kept if file.is_file()) + (said + refused.stderr).encode()
     assert KEY.encode() not in written and SECRET.encode() not in written
+
+
+def test_a_real_bucket_keeps_edits_inputs_and_the_result_of_a_swap_that_was_cut(cluster, bucket, tmp_path):
+    (tmp_path / "points.csv").write_text("x\n1\n2\n8\n9\n")
+    command = ["cso-ray", "table", tmp_path / "points.csv", "-k", "2", "-o", "s3://lab/one"]
+    cluster.run(*command, check=True)
+    refused = cluster.run("cso-ray", "table", "s3://lab/one/rows.csv", "-k", "2", "-o", "s3://lab/one/")
+    assert refused.returncode == 2 and "would replace" in refused.stderr
+    bucket("s3.pipe('lab/one/rows.csv', b'my edit')")
+    listing = "print({key: s3.cat(key) for key in s3.find('lab/one') if '.cso-ray' not in key})"
+    before = bucket(listing).stdout
+    for cut in ("KILL", "INT"):
+        stopped = cluster.run(sys.executable, "-c", CUT_SWAP, cut)
+        assert stopped.returncode == -getattr(signal, f"SIG{cut}"), stopped.stderr
+    assert bucket(listing).stdout == before
+    assert "s3://lab/one/rows.csv.edited" in cluster.run(*command, check=True).stdout
+    bucket("assert s3.cat('lab/one/rows.csv.edited') == b'my edit' and len(s3.find('lab/one/.cso-ray')) == 1")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """The head's part in a submitted batch. Each function runs as a Ray job of its own."""
 
 import shutil
-from hashlib import sha256
+from contextlib import suppress
+from hashlib import file_digest, sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from cso_ray.files.storage import is_url
 from cso_ray.jobs.batch.run import Progress, complete
 from cso_ray.jobs.batch.summary import BatchResult
 from cso_ray.jobs.submit.bundle import PART, Bundle
-from cso_ray.jobs.submit.outbox import Relay
+from cso_ray.jobs.submit.outbox import NOT_WHOLE, Relay
 
 
 def stage(batch: str, submitter_version: str) -> None:
@@ -40,15 +41,22 @@ def work(progress: Progress) -> BatchResult:
             if not is_url(output):  # They outlast this job, for the next submit of the same batch.
                 folder.checkpoint_root = str(spool.with_name(sha256(plan.output.encode()).hexdigest()))
             place = plan.place.changed(backend="ray", address=None)
-            return complete(bundle.units_in(spool, output), labels, folder, place, progress)
+            result = complete(bundle.units_in(spool, output), labels, folder, place, progress)
+            for note in folder.notes:
+                progress(note, None)
+            return result
         finally:
             shutil.rmtree(spool, ignore_errors=True)
 
 
-def clear(batch: str) -> None:
-    """Remove what a batch has left on the head."""
+def clear(batch: str, digest: str = "") -> None:
+    """Remove what a batch has left on the head. If it has results, `digest` must show that all have been fetched."""
     with this_job() as job:
-        job._replace(id=batch).outbox.unlink(missing_ok=True)
+        outbox = job._replace(id=batch).outbox
+        with suppress(FileNotFoundError), outbox.open("rb") as file:
+            if file_digest(file, "sha256").hexdigest() != digest:
+                raise ClusterError(NOT_WHOLE)
+        outbox.unlink(missing_ok=True)
         shutil.rmtree(_spool(job._replace(id=batch)), ignore_errors=True)
 
 
