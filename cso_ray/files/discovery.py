@@ -1,24 +1,24 @@
 """From what the user typed (files, folders, globs, s3:// URLs) to a list of sources."""
 
-import glob
 import os
 import posixpath
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from cso_ray.errors import InputError
+from cso_ray.files.listing import BucketListing, DiskListing
 from cso_ray.files.sources import Source
 from cso_ray.files.staging import published_names
-from cso_ray.files.storage import blaming, is_url, open_store
+from cso_ray.files.storage import blaming, is_url
 
 Location = str | os.PathLike[str] | Source
 
-_JUNK = re.compile(r"\..*|~\$.*|__MACOSX|@eaDir|\$RECYCLE\.BIN|_temporary")
 _OUR_PICTURES = (
     ".annotated.png",
     ".objects.tif",
@@ -28,6 +28,8 @@ _OUR_PICTURES = (
     ".quantized.tif",
 )
 _STEM_BYTES = 200  # leaves room for our suffixes within the usual limit of 255
+_KINDS_NAMED = 12
+_RESULT = "earlier output"
 
 _stand_ins: ContextVar[Mapping[str, list[Source]] | None] = ContextVar("stand_ins", default=None)
 
@@ -42,122 +44,124 @@ def standing_in(sources: Mapping[str, list[Source]]) -> Iterator[None]:
         _stand_ins.reset(token)
 
 
+class Found(list[Source]):
+    """Sources, with the paths that were passed over on the way to them and a noun for each."""
+
+    def __init__(self, sources: Iterable[Source] = (), passed_over: Mapping[str, str] | None = None) -> None:
+        super().__init__(sources)
+        self.passed_over = dict(passed_over or {})
+
+    @property
+    def notes(self) -> list[str]:
+        kinds = Counter(sorted(self.passed_over.values())).most_common()
+        if rest := kinds[_KINDS_NAMED:]:
+            kinds[_KINDS_NAMED:] = [("other file", sum(count for _, count in rest))]
+        counts = ", ".join(f"{count:,} {kind}{'s' * (count > 1)}" for kind, count in kinds)
+        return [f"Passed over: {counts}."] if counts else []
+
+
 def find_inputs(
     patterns: Iterable[Location],
     suffixes: Collection[str],
     *,
     base: str | os.PathLike[str] | None = None,
     results: bool = False,
-) -> list[Source]:
+) -> Found:
     """Each file once, in the order given. Folders and globs yield only files with one of the suffixes.
 
-    Relative paths start at `base`. A pattern that finds nothing is an error. With `results`, the label images of
-    earlier results count as inputs.
+    Relative paths start at `base`. A pattern that finds nothing is an error. `results` is for masks: the label images
+    of earlier results count, and so does each link to a file, since pictures may share a mask.
     """
     stand_ins = _stand_ins.get() or {}
-    found: list[str | Source] = []
+    ready: list[Source] = []
+    parts: list[Found] = []
     for pattern in patterns:
         if isinstance(pattern, Source):
-            found.append(pattern)
+            ready.append(pattern)
+        elif (text := os.fspath(pattern)) in stand_ins:
+            ready += stand_ins[text]
         else:
-            text = os.fspath(pattern)
-            found += stand_ins.get(text) or _expand(text, tuple(suffixes), Path(base or ""), results)
-    if not found:
+            parts.append(_expand(text, tuple(suffixes), Path(base or ""), results))
+    if not ready and not parts:
         raise InputError("No input was given.")
-    locations = [item for item in dict.fromkeys(found) if isinstance(item, str)]
-    names = _names(locations)
-    sources = dict(zip(locations, map(Source, locations, names, unique_stems(names)), strict=True))
-    return [sources[item] if isinstance(item, str) else item for item in dict.fromkeys(found)]
+    found = merged(parts, keep_links=results)
+    return Found([*dict.fromkeys(ready), *found], found.passed_over)
 
 
-def find_one(location: Location, suffixes: Collection[str]) -> Source:
+def find_one(location: Location, suffixes: Collection[str], *, base: str | os.PathLike[str] | None = None) -> Source:
     """The single file that a truth or model location names."""
-    first, *others = find_inputs([location], suffixes)
+    first, *others = find_inputs([location], suffixes, base=base)
     if others:
         raise InputError(f"{location} matches {len(others) + 1} files, where one is needed.")
     return first
 
 
-def _expand(pattern: str, suffixes: tuple[str, ...], base: Path, results: bool) -> list[str]:
+def merged(parts: list[Found], *, keep_links: bool = False) -> Found:
+    """The files of several patterns, each once, with names and stems that are settled over them all."""
+    passed_over = {path: kind for part in parts for path, kind in part.passed_over.items()}
+    by_file: defaultdict[object, dict[str, Source]] = defaultdict(dict)
+    for source in (source for part in parts for source in part):
+        version = source.version
+        file = version._replace(location="") if version and version.inode and not keep_links else source.location
+        by_file[file].setdefault(source.location, source)
+    sources = []
+    for paths in by_file.values():
+        best = min(paths, key=_links_on_path) if len(paths) > 1 else next(iter(paths))
+        sources.append(paths[best])
+        passed_over.update(dict.fromkeys(paths, "repeated file"))
+        del passed_over[best]
+    names = _names(sources)
+    stems = unique_stems([re.sub(r"^(\.\./)+", "", name) for name in names])
+    named = zip(sources, names, stems, strict=True)
+    return Found((replace(source, name=name, stem=stem) for source, name, stem in named), passed_over)
+
+
+def _links_on_path(path: str) -> int:
+    return sum(step.is_symlink() for step in (Path(path), *Path(path).parents))
+
+
+def _expand(pattern: str, suffixes: tuple[str, ...], base: Path, results: bool) -> Found:
+    """The sources have no names yet."""
     if not pattern:
         raise InputError("An input's name is empty.")
-    place = _Bucket(pattern) if is_url(pattern) else _Disk(pattern, base)
+    tables = ".parquet" in suffixes and ".png" not in suffixes
     with blaming(f"{pattern} cannot be read"):
-        if place.is_file(place.path):
-            return [place.path]
-        is_folder = place.is_folder(place.path)
-        matches = [place.path] if is_folder else place.matches()
-        files: list[str] = []
-        typed = set(place.path.split("/"))
-        for match in matches:
-            if not any(map(_JUNK.fullmatch, set(match.split("/")) - typed)):
-                files += place.walk(match) if is_folder or place.is_folder(match) else [match]
-        wanted = [file for file in files if file.lower().endswith(suffixes)]
-        root = place.path if is_folder else posixpath.dirname(re.split(r"[*?[]", place.path)[0])
-        ours = _earlier_results(wanted, root)
-    fresh = [file for file in wanted if file not in ours and not file.endswith(_OUR_PICTURES)]
-    fresh += [file for file in wanted if results and file.endswith(".objects.tif")]
-    # A glob that matches nothing but results must have been aimed at them.
-    if chosen := fresh if is_folder else fresh or wanted:
-        return sorted(chosen, key=_natural_order)
-    if matches:
-        raise InputError(f"{pattern} holds no input file ({', '.join(suffixes)}).")
-    raise InputError(f"{pattern} matches no file." if re.search(r"[*?[]", pattern) else f"{pattern} does not exist.")
+        listing = BucketListing(pattern, tables) if is_url(pattern) else DiskListing(pattern, base, tables)
+        if not listing.parts and listing.is_file(listing.root):
+            chosen = [listing.root]
+        elif matches := listing.matches():
+            chosen = _choose(listing, matches, suffixes, results)
+        else:
+            raise InputError(f"{pattern} matches no file." if listing.parts else f"{pattern} does not exist.")
+        sources = (Source(file, "", "", given=listing.as_given(file), version=listing.version(file)) for file in chosen)
+        found = Found(sources, listing.passed_over)
+    if not found:
+        raise InputError(" ".join([f"{pattern} holds no input file ({', '.join(suffixes)}).", *found.notes]))
+    return found
 
 
-class _Disk:
-    def __init__(self, pattern: str, base: Path) -> None:
-        self._pattern, self._base = os.path.expanduser(pattern), base  # noqa: PTH111
-        self.path = self._absolute(self._pattern)
-
-    def _absolute(self, path: str) -> str:
-        joined = self._base / path
-        return (joined.resolve() if ".." in joined.parts else joined.absolute()).as_posix()
-
-    is_file = staticmethod(os.path.isfile)
-    is_folder = staticmethod(os.path.isdir)
-
-    def matches(self) -> list[str]:
-        return [self._absolute(path) for path in glob.glob(self._pattern, root_dir=self._base, recursive=True)]  # noqa: PTH207
-
-    def walk(self, folder: str, above: frozenset[Path] = frozenset()) -> Iterator[str]:
-        real = Path(folder).resolve()
-        if real in above:  # a link back to a parent
-            return
-        with os.scandir(folder) as listing:
-            entries = [entry for entry in listing if not _JUNK.fullmatch(entry.name)]
-        for entry in entries:
-            path = posixpath.join(folder, entry.name)
-            if entry.is_dir():
-                yield from self.walk(path, above | {real})
-            elif entry.is_file() or entry.is_symlink():  # a broken link is reported when it is read
-                yield path
-
-
-class _Bucket:
-    def __init__(self, url: str) -> None:
-        self._store = open_store(url)[0]
-        self.path = url.rstrip("/")
-        self._listed: dict[str, bool] = {}  # whether each match is a folder: asking again would cost a request each
-
-    def is_file(self, url: str) -> bool:
-        return self._store.isfile(url)
-
-    def is_folder(self, url: str) -> bool:
-        return self._listed[url] if url in self._listed else self._store.isdir(url)
-
-    def matches(self) -> list[str]:
-        found = self._store.glob(self.path, detail=True)
-        self._listed = {f"s3://{key}": entry["type"] == "directory" for key, entry in found.items()}
-        if not found:  # the calls above take a refusal for an absence; this one tells it
-            with suppress(FileNotFoundError):
-                self._store.info(self.path)
-        return list(self._listed)
-
-    def walk(self, folder: str) -> Iterator[str]:
-        for url in (f"s3://{key}" for key in self._store.find(folder)):
-            if not any(map(_JUNK.fullmatch, url.removeprefix(folder).split("/"))):
-                yield url
+def _choose(
+    listing: BucketListing | DiskListing, matches: list[str], suffixes: tuple[str, ...], results: bool
+) -> list[str]:
+    """The inputs in and below the matches. All other files are entered in the listing's `passed_over`."""
+    files: dict[str, None] = {}
+    searched: set[str] = set()
+    for match in matches:
+        if not listing.is_folder(match):
+            files[match] = None
+            continue
+        if posixpath.dirname(match) not in searched:  # `**` matches a folder and then each folder within it
+            files.update(dict.fromkeys(listing.files(match)))
+        searched.add(match)
+    ours = _earlier_results(list(files), listing.root) | {file for file in files if file.endswith(_OUR_PICTURES)}
+    wanted = [file for file in files if file.lower().endswith(suffixes)]
+    chosen = {file for file in wanted if file not in ours or (results and file.endswith(".objects.tif"))}
+    if not chosen and listing.parts:  # A glob that matches nothing but results must have been aimed at them.
+        chosen = set(wanted)
+    for file in files.keys() - chosen:
+        ending = _readable(PurePosixPath(file).suffix.lower())
+        listing.passed_over[file] = _RESULT if file in ours else f"{ending or 'extensionless'} file"
+    return sorted(chosen, key=_natural_order)
 
 
 def _earlier_results(files: list[str], root: str) -> set[str]:
@@ -175,10 +179,17 @@ def _natural_order(path: str) -> tuple[list[str | int], str]:
     return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"(\d+)", path.casefold()))], path
 
 
-def _names(locations: list[str]) -> list[str]:
-    """Each location from the deepest folder that holds them all."""
-    shared = os.path.commonprefix(locations).rfind("/") + 1
-    return [os.fsencode(location[shared:]).decode(errors="replace") for location in locations]
+def _names(sources: list[Source]) -> list[str]:
+    """Each location from the deepest folder that holds them all; as given, where that would show the user's name."""
+    shared = os.path.commonprefix([source.location for source in sources])
+    shared = shared[: shared.rfind("/") + 1]
+    if len(sources) > 1 and Path(os.path.expanduser("~")).as_posix().startswith(shared):  # noqa: PTH111
+        return [_readable(source.given.removeprefix(shared)) for source in sources]
+    return [_readable(source.location.removeprefix(shared)) for source in sources]
+
+
+def _readable(path: str) -> str:
+    return path.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def unique_stems(names: list[str]) -> list[str]:
@@ -187,9 +198,12 @@ def unique_stems(names: list[str]) -> list[str]:
     def key(stem: str) -> str:  # what macOS and Windows take for the same name
         return unicodedata.normalize("NFC", stem).casefold()
 
+    def bare(path: PurePosixPath) -> str:  # a.csv.gz gives a
+        return PurePosixPath(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
     paths = [PurePosixPath(name) for name in names]
-    stems = [path.stem for path in paths]
-    for longer in (lambda path: "_".join((*path.parent.parts, path.stem)), lambda path: "_".join(path.parts)):
+    stems = [bare(path) for path in paths]
+    for longer in (lambda path: "_".join((*path.parent.parts, bare(path))), lambda path: "_".join(path.parts)):
         uses = Counter(map(key, stems))
         stems = [longer(path) if uses[key(stem)] > 1 else stem for path, stem in zip(paths, stems, strict=True)]
     taken: Counter[str] = Counter()

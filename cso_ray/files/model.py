@@ -2,9 +2,11 @@
 
 import io
 import json
+import os
+import posixpath
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -50,11 +52,17 @@ def model_bytes(model: Model) -> bytes:
     return file.getvalue()
 
 
+def find_model(location: Location, base: str | os.PathLike[str] | None = None) -> Source:
+    """The file itself, or the model.npz in the folder of a result."""
+    if not isinstance(location, Source):
+        with suppress(InputError):
+            return find_one(posixpath.join(location, "model.npz"), (".npz",), base=base)
+    return find_one(location, (".npz",), base=base)
+
+
 def read_model(location: Location) -> Model:
     """The model in a file, or in the folder of a result."""
-    if not isinstance(location, Source) and Path(location, "model.npz").is_file():
-        location = Path(location, "model.npz")
-    source = find_one(location, (".npz",))
+    source = find_model(location)
     content = source.read()
     foreign = InputError(f"{source.name} is not a model; give the model.npz of an earlier result.")
     if not content.startswith(b"PK"):

@@ -52,6 +52,8 @@ def run_task(
 
     `inputs` are sources or data in memory. `given` is what the user typed for them, if not their locations.
     """
+    from cso_ray.files.discovery import Found  # Help imports this module, and reads no file.
+
     workflow = import_module(TASKS[task][1])
     if model is None:
         outcome = workflow.cluster(inputs, settings, runtime)
@@ -61,12 +63,14 @@ def run_task(
             note = "The model's objects came from a mask, but these were segmented; --mask gives them one too."
             outcome = replace(outcome, notes=[*outcome.notes, note])
     if given is None:
-        given = [source.location for source in inputs if hasattr(source, "location")] if type(inputs) is list else []
+        is_list = isinstance(inputs, list)
+        given = [source.location for source in inputs if hasattr(source, "location")] if is_list else []
     # An option of `apply` overrides the model's even when it is given its default value.
     options = settings.model_dump(exclude_unset=True, exclude_defaults=model is None, exclude_none=True)
     words = [task] if model is None else ["apply", model_location]
     command = command_line([*words, *(given or ["INPUT"])], options)
-    return replace(outcome, inputs=given, facts=outcome.facts | {"command": command})
+    notes = [*inputs.notes, *outcome.notes] if isinstance(inputs, Found) else outcome.notes
+    return replace(outcome, notes=notes, inputs=given, facts=outcome.facts | {"command": command})
 
 
 def _applied_settings(model: "Model", settings: Settings) -> TaskSettings:

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cso_ray.errors import InputError
-from cso_ray.files.sources import Source
-from cso_ray.files.storage import is_url
+from cso_ray.files.sources import Source, Version, disk_version
 from cso_ray.search.pool import LocalPool, Pool, usable_cores
 from cso_ray.search.runtime import Runtime
 from cso_ray.workflows.outcome import Failure
@@ -24,20 +22,16 @@ class _Unseen:
     """The answer of a worker that does not see the driver's file."""
 
 
-def _stamp(part: Any) -> tuple[int, int] | None:
+def _stamp(part: Source) -> Version | None:
     """What tells a file on the driver's disk from another of the same name."""
-    if not isinstance(part, Source) or part.content is not None or is_url(part.location):
-        return None
-    try:
-        status = Path(part.location).stat()
-    except OSError:
-        return None
-    return status.st_size, int(status.st_mtime)
+    return disk_version(part.location)
 
 
-def _visit(function: Callable[[int, Any], Any], item: tuple[int, Any, Any]) -> Any:
-    index, part, stamp = item
-    return function(index, part) if stamp is None or _stamp(part) == stamp else _Unseen()
+def _visit(function: Callable[[int, Any], Any], item: tuple[int, Any, Version | None]) -> Any:
+    index, part, expected = item
+    if expected and ((seen := _stamp(part)) is None or seen.differs(expected)):
+        return _Unseen()
+    return function(index, part)
 
 
 @dataclass
@@ -64,10 +58,12 @@ class Parts:
                 self.runtime.progress(stage, done / len(self.items))
                 yield answer
 
-    def _call(self, index: int, pool: Pool) -> tuple[int, Any, Any]:
+    def _call(self, index: int, pool: Pool) -> tuple[int, Any, Version | None]:
         item = self.items[index]
-        stamp = _stamp(item) if pool.backend == "ray" else None
-        return (index, item, stamp) if self.shared_disk or stamp is None else (index, item.packed(), None)
+        if pool.backend != "ray" or not isinstance(item, Source) or not item.is_on_disk:
+            return index, item, None
+        version = _stamp(item) if self.shared_disk else None
+        return (index, item, version) if version else (index, item.packed(), None)
 
     def sift(self, stage: str, function: Callable[[int, Any], Any], failures: list[Failure]) -> Iterator[Any]:
         """As `map`, but an item that raises InputError moves to `failures`. If all do, the first error is raised."""

@@ -5,7 +5,7 @@ from cso_ray.files.discovery import find_inputs, standing_in, unique_stems
 from cso_ray.files.publish import publish
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import reason
-from cso_ray.files.suffixes import PICTURE_SUFFIXES
+from cso_ray.files.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
 
 
 def make(folder, *names):
@@ -68,7 +68,15 @@ def test_carried_sources_stand_in_for_a_location():
         assert find_inputs(["t.csv"], [".csv"]) == [source]
 
 
-@pytest.mark.parametrize("url", ["s3://key:hunter2@bucket/a.png", "s3://b/a.png?Signature=hunter2", "x://u:hunter2@h"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://key:hunter2@bucket/a.png",
+        "s3://b/a.png?Signature=hunter2",
+        "s3://b/a?v=1&X-Amz-Credential=hunter2",
+        "x://u:hunter2@h",
+    ],
+)
 def test_a_url_with_credentials_is_refused_and_not_repeated(url):
     with pytest.raises(InputError) as refusal:
         names(url)
@@ -83,3 +91,79 @@ def test_credentials_are_taken_out_of_a_library_message(monkeypatch):
 def test_the_label_images_of_a_result_serve_as_masks(tmp_path):
     publish(tmp_path, [(name, b"") for name in ("a.objects.tif", "a.annotated.png", "crops/1/a.png", "result.json")])
     assert names(tmp_path, results=True) == names(f"{tmp_path}/*", results=True) == ["a.objects.tif"]
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/**", "in/**/*.png", "in/**/**/*", "*/*/*.png"])
+def test_each_file_is_taken_once_and_by_its_own_name(tmp_path, pattern):
+    make(tmp_path, "in/run/1.png", "in/run/2.png", "beside.png")
+    links = {"in/self": ".", "in/again": ".", "in/latest": "run", "in/run/0.png": "2.png", "in/run/up": "../.."}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(target)
+    (tmp_path / "in/run/3.png").hardlink_to(tmp_path / "in/run/1.png")
+    found = find_inputs([pattern, "in/latest/1.png"], PICTURE_SUFFIXES, base=tmp_path)
+    assert sorted(source.given for source in found) == ["in/run/1.png", "in/run/2.png"]
+    assert "repeated file" in found.notes[0]
+
+
+def test_links_between_all_folders_take_one_visit_each(tmp_path):
+    make(tmp_path, *(f"{n}/a.png" for n in range(14)))
+    for n in range(14 * 14):
+        (tmp_path / f"{n // 14}/to{n % 14}").symlink_to(f"../{n % 14}")
+    assert names(tmp_path) == names(f"{tmp_path}/**/a.png") == [f"{n}/a.png" for n in range(14)]
+
+
+def test_pictures_may_share_a_mask_through_links(tmp_path):
+    make(tmp_path, "a.png")
+    (tmp_path / "b.png").symlink_to("a.png")
+    assert names(tmp_path, results=True) == ["a.png", "b.png"]
+
+
+@pytest.mark.parametrize("patterns", [["."], ["*"], ["**/*.png"], ["a.png", "b.png", "good.png", "lost.png"]])
+def test_links_that_lead_nowhere_fail_alone(tmp_path, patterns):
+    make(tmp_path, "good.png")
+    for link, target in {"a.png": "b.png", "b.png": "a.png", "lost.png": "gone.png"}.items():
+        (tmp_path / link).symlink_to(target)
+    a, b, good, lost = find_inputs(patterns, PICTURE_SUFFIXES, base=tmp_path)
+    assert good.read() == b"good.png"
+    for source in a, b, lost:
+        with pytest.raises(InputError, match=f"^{source.name} cannot be read"):
+            source.packed().read()
+
+
+@pytest.mark.parametrize("pattern", [".", "*", "**", "**/*"])
+def test_what_is_passed_over_is_counted(tmp_path, pattern):
+    make(tmp_path, "a.png", "a.pdf", "b/b.PDF", "b/c.czi", "b/LICENSE", ".DS_Store", ".git/x/1.png", "named.raw")
+    publish(tmp_path / "out", [("a.annotated.png", b""), ("result.json", b"")])
+    assert find_inputs([pattern, "named.raw"], PICTURE_SUFFIXES, base=tmp_path).notes == [
+        "Passed over: 2 .pdf files, 2 earlier outputs, 1 .czi file, 1 extensionless file, 1 hidden file, "
+        "1 hidden folder."
+    ]
+    assert find_inputs(["*.png"], PICTURE_SUFFIXES, base=tmp_path).notes == []
+    with pytest.raises(InputError, match=r"holds no input file .* 1 \.czi file"):
+        names("b", base=tmp_path)
+
+
+def test_an_underscore_hides_a_table_but_not_a_photo(tmp_path):
+    make(tmp_path, "site=a/0.csv", "_backup/0.csv", "_log.csv", "_SUCCESS", "_year=1/0.csv", "_DSC1.jpg")
+
+    def tables(pattern):
+        return [source.given for source in find_inputs([pattern], TABLE_SUFFIXES, base=tmp_path)]
+
+    assert tables("**/*.csv") == ["_year=1/0.csv", "site=a/0.csv"] and len(tables(".")) == 2
+    assert tables("_backup") == tables("_b*/*") == ["_backup/0.csv"]
+    assert names(tmp_path) == ["_DSC1.jpg"]
+
+
+def test_a_stem_drops_both_endings_of_a_packed_file():
+    assert unique_stems(["a.csv.gz", "x/b.1.CSV.GZ", "y/b.1.csv"]) == ["a", "x_b.1", "y_b.1"]
+
+
+def test_a_folder_may_have_brackets_in_its_name(tmp_path):
+    make(tmp_path, "day [1]/a.png")
+    assert names("day [1]/*.png", base=tmp_path) == names("*.png", base=tmp_path / "day [1]") == ["a.png"]
+
+
+def test_names_do_not_show_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "me"))
+    make(tmp_path, "me/work/a.png", "me/b.png", "lab/c.png")
+    assert names("a.png", "~/b.png", tmp_path / "lab", base=tmp_path / "me/work") == ["a.png", "~/b.png", "lab/c.png"]
