@@ -61,6 +61,7 @@ def embedded(cpus: int) -> Iterator[dict[str, str]]:
         stack.callback(_stop, folder)
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         with _uninterrupted(), patch.dict(os.environ, private):
+            os.environ.pop("RAY_ADDRESS", None)  # Ray's own processes would inherit it.
             _reread_token()
             _init("local", num_cpus=cpus, num_gpus=0, resources={"TPU": 0}, include_dashboard=False, _temp_dir=folder)
         yield {home: os.path.expanduser("~")}  # noqa: PTH111 (Path.home raises where there is no home)

@@ -36,7 +36,9 @@ def ray_pool(settings: PlaceSettings, progress: Progress = no_progress) -> Itera
     with ExitStack() as stack:
         environment: dict[str, str] = {}
         if not _connected():
-            if address := settings.address or os.environ.get("RAY_ADDRESS"):
+            # A large batch comes here unasked, and its files must not go to a cluster that the shell happens to name.
+            asked = settings.backend == "ray" or inside_ray()
+            if address := settings.address or (asked and os.environ.get("RAY_ADDRESS")):
                 stack.enter_context(joined(address))
             else:
                 environment = stack.enter_context(embedded(settings.workers or usable_cores()))
