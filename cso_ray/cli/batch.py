@@ -164,10 +164,14 @@ def _conclude(result: "BatchResult") -> int:
 
 def _list(plan: "Plan") -> int:
     from cso_ray.jobs.batch.folder import OutputFolder
+    from cso_ray.jobs.batch.summary import batch_notes, summary_rows
 
-    pending = OutputFolder(plan.output).pending(plan.units)
+    folder = OutputFolder(plan.output)
+    pending = folder.pending(plan.units)
     for unit in pending:
         inputs = unit.sources[0].name if len(unit.sources) == 1 else counted(len(unit.sources), "file")
         say(f"{unit.label.folder}: {'apply' if unit.model else unit.task}, {inputs}")
     say(f"{len(pending):,} of {counted(len(plan.units), 'clustering')} would run, into {plan.output}.")
+    for note in batch_notes(summary_rows(plan.labels, folder.journal.entries)):
+        say(note)
     return 0

@@ -39,7 +39,7 @@ def test_a_batch_gives_what_the_single_command_gives(batch, sheets, tmp_path):
     assert (results / "each/sheet1/objects.csv").read_bytes() == (tmp_path / "single/objects.csv").read_bytes()
     assert (results / "again/counts.csv").read_bytes() == (results / "pooled/counts.csv").read_bytes()
     rows = summary(path)
-    assert list(rows[0]) == ["job", "input", "status", "k", "cost", "seconds", "error"]
+    assert list(rows[0]) == ["job", "input", "status", "k", "cost", "seconds", "error", "note"]
     assert [(row["job"], row["input"], row["status"], row["k"]) for row in rows[2:4]] == [
         ("each", "sheet2.png", "ok", "4"),
         ("pooled", "sheets", "ok", "4"),
@@ -95,7 +95,7 @@ def test_apply_is_done_again_when_its_model_changes(batch, sheets):
 def test_each_picture_takes_its_own_mask(batch, sheets, tmp_path):
     files = sheets(3)
     run_batch(batch({"name": "found", "inputs": [str(file) for file in files[:2]]}), output=tmp_path / "earlier")
-    path = batch(EACH | {"mask": "earlier/found/*.objects.tif"})
+    path = batch(EACH | {"mask": "earlier/found"})
     assert [mask.name for mask in read_plan(path).units[1].aids["mask"]] == ["sheet1.objects.tif"]
     rows = run_batch(path).rows
     assert [row.status for row in rows] == ["ok", "ok", "failed"] and "has no mask" in rows[2].error
@@ -128,10 +128,75 @@ def test_a_finished_batch_imports_nothing_heavy(batch, sheets):
     assert "before." in words and not {"numba", "ray", "scipy", "PIL", "pandas", "pyarrow", "fsspec"} & set(words)
 
 
-def test_a_journal_of_format_1_is_still_understood(tmp_path):
+def test_a_journal_of_format_1_is_understood_and_its_result_is_reported_as_kept(tmp_path, capsys):
     shutil.copytree(Path(__file__).parent / "format1", tmp_path, dirs_exist_ok=True)
     result = run_batch(tmp_path / "batch.yaml")
     assert (result.reused, result.rows[0].k, result.rows[0].cost) == (1, 2, 4.0)
+    for flags in [], ["--dry-run"]:
+        assert run(["run", str(tmp_path / "batch.yaml"), *flags]) == 0
+        assert "kept from another release of cso-ray: 1." in capsys.readouterr().out
+    for name in "index.html", "summary.csv":
+        assert "from another release" in (tmp_path / "kept" / name).read_text("utf-8")
+    shutil.rmtree(tmp_path / "kept/points")
+    assert run_batch(tmp_path / "batch.yaml").notes == []
+
+
+def test_after_an_upgrade_the_summary_tells_old_results_from_new(batch, sheets, monkeypatch):
+    sheets(1)
+    with monkeypatch.context() as patch:
+        patch.setattr("cso_ray.jobs.batch.perform.this_release", lambda: "older")
+        run_batch(path := batch(EACH))
+    sheets(2)
+    run_batch(path)
+    assert [row["note"] for row in summary(path)] == ["Kept from another release of cso-ray.", ""]
+
+
+def test_what_was_passed_over_is_told_in_the_results_and_the_summary(batch, sheets, tmp_path):
+    first, _ = sheets(2)
+    first.with_suffix(".pdf").touch()
+    result = run_batch(batch(EACH, {"name": "pooled", "inputs": ["sheets/sheet0.*", "sheets"]}))
+    assert result.notes == ["each: Passed over: 1 .pdf file.", "pooled: Passed over: 1 .pdf file."]
+    for name in "index.html", "summary.csv", "pooled/result.json", "each/sheet1/report.html":
+        assert "Passed over: 1 .pdf file." in (tmp_path / "results" / name).read_text("utf-8")
+
+
+def test_nothing_that_a_batch_writes_holds_an_absolute_path(batch, sheets, tmp_path):
+    good, bad = sheets(2)
+    cluster_objects(good, k=4, effort="quick").save(tmp_path / "earlier")
+    bad.write_bytes(b"II*\0 broken")
+    (tmp_path / "truth.csv").write_text("row,col,class\n30,30,A\n")
+    (tmp_path / "results/blocked").mkdir(parents=True)
+    (tmp_path / "results/blocked/report.html").write_text("mine")
+    jobs = [
+        EACH | {"mask": "earlier", "truth": "truth.csv"},
+        {"name": "pooled", "inputs": ["./sheets/*.png"]},
+        {"name": "blocked"},
+        {"name": "by-job", "task": "apply", "model": "pooled"},
+        {"name": "by-folder", "task": "apply", "model": "earlier", "mask": "earlier"},
+    ]
+    assert [bool(row.folder) for row in run_batch(batch(*jobs)).rows] == [True, False, True, False, True, True]
+    for file in (tmp_path / "results").rglob("*.*"):
+        if file.is_file():
+            text = np.load(file)["cso_ray"].item() if file.suffix == ".npz" else file.read_text("latin-1")
+            assert tmp_path.name not in text, file
+    facts = json.loads((tmp_path / "results/each/sheet0/result.json").read_text())
+    assert (facts["inputs"], facts["settings"]["mask"]) == (["sheets/sheet0.png"], "earlier")
+    assert "apply earlier sheets" in json.loads((tmp_path / "results/by-folder/result.json").read_text())["command"]
+
+
+def test_an_accented_name_runs_in_an_ascii_locale(batch, sheets, tmp_path):
+    (sheet,) = sheets(1)
+    sheet.rename(sheet.with_name("prøve.png"))
+    path = batch(EACH | {"name": "été"})
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    def python(code):
+        return subprocess.run([sys.executable, "-c", code, "run", path], env=ascii_only, capture_output=True)
+
+    if sys.platform == "linux":  # Elsewhere file names never depend on the locale.
+        assert b"set PYTHONUTF8=1" in python("import cso_ray, sys; cso_ray.run_batch(sys.argv[2])").stderr
+    assert python("from cso_ray.cli.main import main; main()").returncode == 0
+    assert (tmp_path / "results/été/prøve/prøve.objects.tif").exists() and run_batch(path).reused == 1
 
 
 def test_a_torn_journal_line_costs_one_clustering_and_a_newer_journal_is_refused(batch, sheets, tmp_path):

@@ -7,6 +7,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from cso_ray.jobs.batch import store
+from cso_ray.jobs.batch.release import this_release
 
 if TYPE_CHECKING:
     import numpy as np
@@ -43,4 +44,5 @@ class FolderCheckpoints:
         store.remove_folder(str(self.location))
 
     def _file(self, key: str) -> str:
-        return f"{self.location}/{sha256(key.encode()).hexdigest()[:32]}.npz"
+        # A search that another release began would end at an answer that neither gives.
+        return f"{self.location}/{sha256((this_release() + key).encode()).hexdigest()[:32]}.npz"

@@ -4,6 +4,8 @@ Scalars stay text, as on the command line, and each option's type reads them. So
 and `1e-4` is a number.
 """
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +20,9 @@ from cso_ray.settings.batch import MAX_BATCH_BYTES, MAX_NESTING, MAX_VALUES
 
 _TOO_DEEP = f"The nesting passes the limit of {MAX_NESTING} levels."
 _NULLS = ("", "~", "null", "Null", "NULL")
+# Text copied from a page or a document has spaces that YAML takes for letters. Within a name they may be meant.
+_ODD_SPACE = r"[\xa0\u2000-\u200b\u202f\u3000]"
+_MISPLACED_SPACE = re.compile(rf"(?:^ *-?|[: ]){_ODD_SPACE}|{_ODD_SPACE}(?:$|[#:])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +69,12 @@ def read_document(path: Path) -> Node:
 
 def _not_yaml(path: Path, text: bytes, error: yaml.MarkedYAMLError) -> InputError:
     row, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
-    line = b"".join(text.splitlines()[row : row + 1]).decode(errors="replace")
+    lines = [line.decode(errors="replace") for line in text.splitlines()[: row + 1]]
+    # The parser often stumbles only on a line after such a space.
+    for number, line in enumerate(lines, 1):
+        if odd := _MISPLACED_SPACE.search(re.split(r"""["']|(?:^| )#""", line)[0]):
+            return InputError(f"{path}:{number}:{odd.end()}: {_odd_space(odd[0])}")
+    line = "".join(lines[row:])
     problem = f"{line.strip(' ')!r:.80} is not valid YAML: {error.problem}."
     if "nesting depth" in problem:  # The parser reads ahead, and may meet its own limit first.
         problem = _TOO_DEEP
@@ -73,6 +83,11 @@ def _not_yaml(path: Path, text: bytes, error: yaml.MarkedYAMLError) -> InputErro
     elif "alias" in (error.context or ""):
         problem += " Put a glob that starts with * in quotes."
     return InputError(f"{path}:{row + 1}:{column + 1}: {problem}")
+
+
+def _odd_space(text: str) -> str:
+    space = re.findall(_ODD_SPACE, text)[0]
+    return f"YAML does not take the {unicodedata.name(space).lower()} (U+{ord(space):04X}) for a space; retype it."
 
 
 class _Reader:
@@ -101,6 +116,8 @@ class _Reader:
             return node
         self._count(here, 1, level)
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and (odd := _MISPLACED_SPACE.search(event.value)):
+                raise here.error(_odd_space(odd[0]))
             node = here if not event.style and event.value in _NULLS else Node(event.value, here.place)
         else:
             children = []

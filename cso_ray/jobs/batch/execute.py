@@ -123,14 +123,8 @@ class _Run:
 
         def orders() -> Iterator[Order]:
             for unit in units:
-                order = self._order(unit)
-                try:
-                    packed = unit.with_files(Source.packed)
-                except InputError:
-                    fatal.append(unit)  # A file cannot be read; the job itself deals with that.
-                    continue
                 sent.append(unit)
-                yield order._replace(unit=packed, beacon=beacon)
+                yield self._order(unit)._replace(unit=unit.with_files(Source.packed), beacon=beacon)
 
         for index, answer in cast("RayPool", self._runtime.pool).as_completed(perform_on_worker, orders()):
             if isinstance(answer, WorkerLost) and len(sent[index].sources) > 1:
@@ -151,7 +145,8 @@ class _Run:
             return failed(entry, error)
 
     def _record(self, entry: Entry) -> None:
-        self._folder.record(entry)
+        # The summary is made to be shared, and the output's own path holds the user's name.
+        self._folder.record(entry.model_copy(update={"error": entry.error.replace(f"{self._folder.location}/", "")}))
         self._done += 1
         self._failed += bool(entry.error)
         self._tell()

@@ -25,6 +25,7 @@ class Entry(BaseModel, frozen=True, defer_build=True):
     cost: float | None = None
     seconds: float | None = None
     error: str = ""
+    release: str = ""  # of the code that made the result; the first release wrote none
     fatal: bool = False  # an input ended its worker
     files: dict[str, str] = {}  # what was written: each file's size on a disk, or its ETag in a bucket
 

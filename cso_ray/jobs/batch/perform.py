@@ -1,7 +1,7 @@
 """Doing one clustering, wherever that happens."""
 
 import errno
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -19,6 +19,7 @@ from cso_ray.jobs.batch.beacon import Beacon
 from cso_ray.jobs.batch.checkpoints import FolderCheckpoints
 from cso_ray.jobs.batch.folder import save
 from cso_ray.jobs.batch.journal import Entry
+from cso_ray.jobs.batch.release import this_release
 from cso_ray.jobs.batch.units import Unit
 from cso_ray.jobs.outputs import outputs
 from cso_ray.jobs.tasks import run_task
@@ -66,11 +67,13 @@ def perform(order: Order, runtime: Runtime) -> Answer:
         if order.checkpoints:
             order.checkpoints.clear()
     except Exception as error:
-        return Answer(failed(order.entry, error))
+        entry = failed(order.entry, error)
+        return Answer(entry.model_copy(update={"error": _as_given(entry.error, order.unit.files())}))
     named = [_told(failure) for failure in outcome.failures[:_FAILURES_NAMED]]
     if unnamed := len(outcome.failures) - len(named):
         named.append(f"{unnamed:,} more are listed in result.json.")
     facts = {"k": len(outcome.counts), "cost": float(outcome.solution.cost), "error": " ".join(named), "files": marks}
+    facts["release"] = this_release()
     facts["seconds"] = round(perf_counter() - started, 3)
     facts["fatal"] = any(failure.reason == LOST for failure in outcome.failures)
     return Answer(order.entry.model_copy(update=facts), carried_back)
@@ -93,7 +96,7 @@ def failed(entry: Entry, error: BaseException) -> Entry:
 def _outcome(unit: Unit, runtime: Runtime) -> Outcome:
     """Run the job, leaving out each input that ends its worker every time."""
     model = read_model(unit.model) if unit.model else None
-    origin = unit.model.location if unit.model else ""
+    origin = unit.model.given if unit.model else ""
     sources, fatal = unit.sources, []
     while True:
         try:
@@ -107,7 +110,13 @@ def _outcome(unit: Unit, runtime: Runtime) -> Outcome:
             sources = [source for source in sources if source not in culprits]
             fatal += [Failure(source.name, LOST) for source in culprits]
         else:
-            return replace(outcome, failures=outcome.failures + fatal)
+            by_name = {source.name: source for source in sources}
+            failures = [
+                Failure(name, _as_given(why, [by_name[name]]) if name in by_name else why)
+                for name, why in outcome.failures
+            ]
+            notes = [unit.label.note, *outcome.notes] if unit.label.note else outcome.notes
+            return replace(outcome, notes=notes, failures=failures + fatal)
 
 
 def _culprits(unit: Unit, item: object, runtime: Runtime) -> list[Source]:
@@ -129,6 +138,13 @@ def _culprits(unit: Unit, item: object, runtime: Runtime) -> list[Source]:
 def _whole(files: Iterator[tuple[str, Content]]) -> Iterator[tuple[str, Content]]:
     for name, content in files:
         yield name, content if isinstance(content, bytes | Path) else b"".join(content)
+
+
+def _as_given(message: str, files: Iterable[Source]) -> str:
+    """A library's message may hold a file's whole path, and so the user's name."""
+    for file in files:
+        message = message.replace(file.location, file.given)
+    return message
 
 
 def _told(failure: Failure) -> str:

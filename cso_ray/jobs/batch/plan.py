@@ -1,12 +1,14 @@
 """From a batch file to the list of its clusterings. Everything that can be checked is checked here."""
 
 import os
+import sys
 import unicodedata
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cso_ray.files.discovery import find_inputs, find_one
+from cso_ray.files.discovery import Found, find_inputs, merged
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import is_url, open_store
 from cso_ray.jobs.batch import options as rules
@@ -71,6 +73,8 @@ class _Planner:
         rules.refuse_unknown(own, rules.ALL_OPTIONS | _JOB_KEYS, "a job")
         given = self._defaults | own
         job = rules.validated(JobSettings, rules.only(given, _JOB_KEYS), node)
+        if sys.getfilesystemencoding() == "ascii" and not job.name.isascii():
+            raise own["name"].error("This locale allows only ASCII in a folder's name; set PYTHONUTF8=1.")
         if first := self._names.get(_folded(job.name)):
             raise own["name"].error(f"Two jobs are named {job.name!r}; the first is at {first.place}.")
         self._names[_folded(job.name)] = own["name"]
@@ -89,16 +93,16 @@ class _Planner:
         if len(self.units) + len(points) * (len(sources) if job.each else 1) > MAX_CLUSTERINGS:
             raise node.error(f"With this job, the batch passes the limit of {MAX_CLUSTERINGS:,} clusterings.")
 
-        each = list(zip(sources, _aids_of_each(sources, aids, options), strict=True)) if job.each else []
-        patterns = [pattern if is_url(pattern) else (self._base / pattern).as_posix() for pattern in job.inputs]
+        each = _aids_of_each(sources, aids, options) if job.each else []
+        note = " ".join(sources.notes)
         for point, settings in points:
             name = f"{job.name}/{point}" if point else job.name
             if not job.each:
-                label = Label(name, name, " ".join(job.inputs))
-                self.units[name] = Unit(label, task, settings, sources, patterns, aids, model, after)
+                label = Label(name, name, " ".join(job.inputs), note)
+                self.units[name] = Unit(label, task, settings, list(sources), job.inputs, aids, model, after)
             for source, its_aids in each:
-                label = Label(f"{name}/{source.stem}", name, source.name)
-                unit = Unit(label, task, settings, [source], [source.location], its_aids, model, after)
+                label = Label(f"{name}/{source.stem}", name, source.name, note)
+                unit = Unit(label, task, settings, [source], [source.given], its_aids, model, after)
                 self.units[label.folder] = unit
 
     def _model(self, job: JobSettings, given: Options, node: Node) -> tuple[str, Source, str | None]:
@@ -110,34 +114,33 @@ class _Planner:
             within = location.removesuffix("/model.npz").removeprefix(f"{self._output}/")
             folder = job.model if job.model in self.units else within
             if maker := self.units.get(folder):
-                return maker.task, Source(f"{self._output}/{folder}/model.npz", "model.npz", "model"), folder
-            from cso_ray.files.model import read_model
+                model = Source(f"{self._output}/{folder}/model.npz", "model.npz", "model", given=job.model)
+                return maker.task, model, folder
+            from cso_ray.files.model import find_model, read_model
 
-            model = find_one(f"{location}/model.npz" if Path(location).is_dir() else location, (".npz",))
+            model = replace(find_model(job.model, self._base), given=job.model)
             self._note(model, given["model"])
             return read_model(model).task, model, None
 
     def _aids(self, options: Options) -> Aids:
-        """Find the files of truth and mask, and rewrite those options to hold wherever the job runs."""
+        """Find the files of truth and mask. They stand in for the options' text wherever the job runs."""
         aids = {}
         for name, endings in ("truth", (".csv", ".tsv")), ("mask", suffixes("objects")):
             if (node := options.get(name)) and isinstance(node.value, str):
                 with node.blamed():
                     aids[name] = find_inputs([node.value], endings, base=self._base, results=name == "mask")
-                    options[name] = Node(located(node.value, self._base), node.place)
         return aids
 
-    def _sources(self, inputs: Node, endings: Collection[str]) -> list[Source]:
+    def _sources(self, inputs: Node, endings: Collection[str]) -> Found:
         nodes = inputs.value if isinstance(inputs.value, list) else [inputs]
-        locations = []
+        parts = []
         for node in nodes:
             with node.blamed():
                 found = find_inputs([str(node.value)], endings, base=self._base)
             for source in found:
                 self._note(source, node)
-            locations += [source.location for source in found]
-        # Names and stems are settled over all of a job's files.
-        return found if len(nodes) == 1 else find_inputs(locations, endings)
+            parts.append(found)
+        return found if len(parts) == 1 else merged(parts)
 
     def _note(self, source: Source, node: Node) -> None:
         if source.location.startswith(f"{self._output}/"):
@@ -154,12 +157,12 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _aids_of_each(sources: list[Source], aids: Aids, options: Options) -> list[Aids]:
+def _aids_of_each(sources: list[Source], aids: Aids, options: Options) -> list[tuple[Source, Aids]]:
     """So that a picture travels with its own mask only. One that has none takes any other, and fails as it should."""
     if "mask" not in aids:
-        return [aids] * len(sources)
+        return [(source, aids) for source in sources]
     from cso_ray.workflows.matching import match_masks
 
     with options["mask"].blamed():
-        masks = match_masks([source.name for source in sources], aids["mask"], str(options["mask"].value))
-    return [aids | {"mask": [mask or aids["mask"][0]]} for mask in masks]
+        pairs = match_masks(sources, aids["mask"], str(options["mask"].value))
+    return [(source, aids | {"mask": [mask or aids["mask"][0]]}) for source, mask in pairs]

@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
 from cso_ray.jobs.batch.journal import Entry
+from cso_ray.jobs.batch.release import this_release
 from cso_ray.jobs.batch.units import Label
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-COLUMNS = ("job", "input", "status", "k", "cost", "seconds", "error")
+COLUMNS = ("job", "input", "status", "k", "cost", "seconds", "error", "note")
 UNFINISHED = "Not finished; run the batch again."
+KEPT = "Kept from another release of cso-ray."
 
 
 class Row(NamedTuple):
@@ -24,6 +26,12 @@ class Row(NamedTuple):
     seconds: float | None
     error: str
     folder: str | None  # of its result, within the output; a job with some bad inputs has one too
+    passed_over: str = ""  # by the job's folders and globs
+    kept: bool = False  # its result was made by another release
+
+    @property
+    def note(self) -> str:
+        return f"{KEPT if self.kept else ''} {self.passed_over}".strip()
 
     @property
     def link(self) -> str | None:
@@ -36,7 +44,11 @@ class BatchResult:
     rows: list[Row]
     reused: int = 0  # clusterings that an earlier run had finished
     calls_by_node: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    hint: str = ""  # where to find the results, if not in `output`
+
+    @property
+    def notes(self) -> list[str]:
+        return [*batch_notes(self.rows), *filter(None, [self.hint])]
 
     @property
     def failures(self) -> list[Row]:
@@ -47,18 +59,27 @@ class BatchResult:
         """summary.csv, and each result's folder."""
         from pandas import DataFrame
 
-        return DataFrame(self.rows, columns=Row._fields)
+        return DataFrame(
+            {name: [getattr(row, name) for row in self.rows] for name in (*COLUMNS[:-1], "folder", "note")}
+        )
 
 
 def summary_rows(labels: list[Label], entries: Mapping[str, Entry]) -> list[Row]:
     rows = []
-    for folder, job, name in labels:
+    for folder, job, name, note in labels:
         entry = entries.get(folder) or Entry(folder=folder, error=UNFINISHED)
         figures = entry.k, entry.cost, entry.seconds
-        rows.append(
-            Row(job, name, "failed" if entry.error else "ok", *figures, entry.error, folder if entry.files else None)
-        )
+        row = Row(job, name, "failed" if entry.error else "ok", *figures, entry.error, None, note)
+        rows.append(row._replace(folder=folder, kept=entry.release != this_release()) if entry.files else row)
     return rows
+
+
+def batch_notes(rows: list[Row]) -> list[str]:
+    notes = list(dict.fromkeys(f"{row.job.partition('/')[0]}: {row.passed_over}" for row in rows if row.passed_over))
+    if kept := sum(row.kept for row in rows):
+        advice = "This one may give other results; to redo a clustering, delete its folder and run the batch again."
+        notes.insert(0, f"Clusterings kept from another release of cso-ray: {kept:,}. {advice}")
+    return notes
 
 
 def summary_files(rows: list[Row]) -> Iterator[tuple[str, bytes]]:
@@ -71,7 +92,5 @@ def summary_files(rows: list[Row]) -> Iterator[tuple[str, bytes]]:
         jobs.setdefault(row.job.partition("/")[0], []).append(row)
     failures = [row for row in rows if row.error and row.error != UNFINISHED]
     unfinished = sum(row.error == UNFINISHED for row in rows)
-    yield (
-        "index.html",
-        render("batch.html", title="Batch", rows=rows, jobs=jobs, failures=failures, unfinished=unfinished),
-    )
+    parts = {"rows": rows, "jobs": jobs, "failures": failures, "unfinished": unfinished, "notes": batch_notes(rows)}
+    yield "index.html", render("batch.html", title="Batch", **parts)

@@ -15,6 +15,7 @@ class Label(NamedTuple):
     folder: str  # within the output; it identifies the clustering
     job: str
     input: str
+    note: str = ""  # what the job's folders and globs passed over
 
 
 @dataclass(frozen=True)
