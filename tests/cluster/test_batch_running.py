@@ -283,6 +283,15 @@ def test_the_users_own_files_are_not_overwritten(batch, sheets, tmp_path):
         run_batch(batch(EACH))
 
 
+def test_a_batch_does_not_replace_its_own_inputs_or_masks(batch, sheets):
+    sheets(2)
+    sorted_copies = {"name": "first", "task": "images", "k": 2, "folders": "copy"}
+    run_batch(batch(sorted_copies, {"name": "found"}))
+    for job in sorted_copies | {"inputs": ["results/first/classes/1/*"]}, {"name": "found", "mask": "results/found"}:
+        with pytest.raises(InputError, match="which this run would replace"):
+            run_batch(batch(job))
+
+
 def test_a_full_disk_stops_the_run_and_the_same_command_resumes(machine, batch, sheets, tmp_path):
     sheets(8)
     path = batch(EACH)

@@ -55,6 +55,7 @@ restored = before == (dict(os.environ), signal.getsignal(signal.SIGTERM))
 print(json.dumps({"workers": workers, "listeners": listeners, "stranger": stranger, "restored": restored}))
 """
 KERNEL = "from cso_ray.kernels.compile import kernel\n\n@kernel\ndef double(x):\n    return 2 * x\n"
+NOBODY = "127.0.0.1:1"
 # What a user's shell has: none of the settings that keep the test clusters quiet.
 PLAIN = ["env", *(f"--unset=RAY_{name}" for name in ("AUTH_MODE", "AUTH_TOKEN", "USAGE_STATS_ENABLED"))]
 
@@ -67,6 +68,7 @@ def seen(machine, needs):
         (machine.home / f"{name}.py").write_text(text)
     log = machine.home / "witness.txt"
     environment = {"PYTHONPATH": str(machine.home), "WITNESS": str(log), "NUMBA_CACHE_DIR": str(machine.home / "numba")}
+    environment["RAY_ADDRESS"] = NOBODY  # Nobody asked for that cluster, so the Ray is a private one.
     out = machine.run(*PLAIN, sys.executable, "program.py", env=environment, check=True).stdout
     return json.loads(out) | {"log": log.read_text(), "left": list(machine.processes().values())[1:]}
 
@@ -93,6 +95,13 @@ def test_it_leaves_the_caller_as_it_was(seen, machine):
 
 def test_only_one_worker_compiles(seen):
     assert sorted(compiled for _, _, compiled in seen["workers"]) == [0, 1]
+
+
+@pytest.mark.parametrize(("backend", "job"), [("ray", {}), ("auto", {"RAY_JOB_CONFIG_JSON_ENV_VAR": "{}"})])
+def test_ray_address_is_joined_when_ray_is_asked_for_and_in_a_job(machine, batch, sheets, backend, job):
+    sheets(1)
+    done = machine.run("cso-ray", "run", batch({"name": "one", "backend": backend}), env=job | {"RAY_ADDRESS": NOBODY})
+    assert f"No Ray cluster answers at {NOBODY}" in done.stderr
 
 
 @pytest.mark.parametrize("moment", ["starting", "working"])

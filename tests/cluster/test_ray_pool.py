@@ -15,6 +15,7 @@ from cso_ray.distributed import crew
 from cso_ray.distributed.pool import RayPool
 from cso_ray.distributed.session import inside_ray, ray_pool
 from cso_ray.errors import ClusterError, InputError
+from cso_ray.files.discovery import find_inputs
 from cso_ray.files.sources import Source
 from cso_ray.jobs.batch.folder import OutputFolder
 from cso_ray.jobs.batch.plan import read_plan
@@ -25,6 +26,7 @@ from cso_ray.search.pool import LocalPool
 from cso_ray.search.runtime import Runtime
 from cso_ray.settings.search import PlaceSettings, SearchSettings
 from cso_ray.solve import solve
+from cso_ray.workflows.parts import Parts
 
 POINTS = np.random.default_rng(0).random((400, 2))
 
@@ -203,3 +205,20 @@ def test_an_input_that_ends_every_worker_fails_alone(batch, sheets, monkeypatch)
     assert [(row.input, "ended its worker" in row.error) for row in run_batch(path).failures] == [("poison.png", True)]
     plan = read_plan(path)
     assert [unit.fatal for unit in OutputFolder(plan.output).pending(plan.units)] == [True]
+
+
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_a_file_that_changes_between_two_passes_fails_by_name(tmp_path, shared_disk):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("old")
+
+    def read(index, source):
+        return source.read()
+
+    failures = []
+    with ray_pool(PlaceSettings(workers=2)) as pool:
+        parts = Parts(find_inputs([tmp_path], [".csv"]), Runtime(pool), shared_disk)
+        assert list(parts.map("first", read)) == [b"old", b"old"]
+        (tmp_path / "b.csv").write_text("newer")
+        assert list(parts.sift("second", read, failures)) == [b"old"]
+    assert [failure.name for failure in failures] == ["b.csv"] and "has changed since" in failures[0].reason

@@ -1,14 +1,15 @@
 """From a batch file to the list of its clusterings. Everything that can be checked is checked here."""
 
 import os
-import sys
 import unicodedata
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cso_ray.errors import InputError
 from cso_ray.files.discovery import Found, find_inputs, merged
+from cso_ray.files.protection import protect_inputs
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import is_url, open_store
 from cso_ray.jobs.batch import options as rules
@@ -57,7 +58,18 @@ def located(location: str, base: Path) -> str:
     if is_url(location):
         open_store(location)
         return location.rstrip("/")
-    return Path(os.path.realpath(base / os.path.expanduser(location))).as_posix()  # noqa: PTH111
+    return Path(os.path.realpath(base / os.path.expanduser(_writable(location)))).as_posix()  # noqa: PTH111
+
+
+def _writable(location: str) -> str:
+    if not is_url(location):
+        try:
+            os.fsencode(location)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"This locale's encoding, {error.encoding}, cannot spell the folder {location!a}; set PYTHONUTF8=1."
+            ) from None
+    return location
 
 
 class _Planner:
@@ -73,8 +85,6 @@ class _Planner:
         rules.refuse_unknown(own, rules.ALL_OPTIONS | _JOB_KEYS, "a job")
         given = self._defaults | own
         job = rules.validated(JobSettings, rules.only(given, _JOB_KEYS), node)
-        if sys.getfilesystemencoding() == "ascii" and not job.name.isascii():
-            raise own["name"].error("This locale allows only ASCII in a folder's name; set PYTHONUTF8=1.")
         if first := self._names.get(_folded(job.name)):
             raise own["name"].error(f"Two jobs are named {job.name!r}; the first is at {first.place}.")
         self._names[_folded(job.name)] = own["name"]
@@ -150,6 +160,9 @@ class _Planner:
         for folder, node in self._inputs.items():
             if folder in self.units:
                 raise node.error(f"This lies in {self._output}/{folder}, where the batch itself writes a result.")
+        readers = (replace(unit, model=None) if unit.after else unit for unit in self.units.values())
+        files = dict.fromkeys(file.location for unit in readers for file in unit.files())
+        protect_inputs([self._output, *(_writable(f"{self._output}/{folder}") for folder in self.units)], files)
 
 
 def _folded(name: str) -> str:

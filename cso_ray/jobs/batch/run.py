@@ -49,7 +49,8 @@ def _within_upload(plan: Plan, progress: Progress) -> BatchResult:
             if entry := folder.journal.entries.get(label.folder):
                 folder.relay(entry)
         result = complete(pending, plan.labels, folder, plan.place, progress)
-    return replace(result, hint=f"That folder is on the cluster; `cso-ray fetch {job.id}` brings the results to you.")
+    where = f"That folder is on the cluster; `cso-ray fetch {job.id}` brings the results to you."
+    return replace(result, notes=[*result.notes, where])
 
 
 def complete(

@@ -44,11 +44,10 @@ class BatchResult:
     rows: list[Row]
     reused: int = 0  # clusterings that an earlier run had finished
     calls_by_node: dict[str, int] = field(default_factory=dict)
-    hint: str = ""  # where to find the results, if not in `output`
+    notes: list[str] = field(default_factory=list)
 
-    @property
-    def notes(self) -> list[str]:
-        return [*batch_notes(self.rows), *filter(None, [self.hint])]
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", list(dict.fromkeys([*batch_notes(self.rows), *self.notes])))
 
     @property
     def failures(self) -> list[Row]:
