@@ -11,6 +11,7 @@ MAX_VALUES = 4 * MAX_PIXELS
 MAX_CHANNELS = 1024
 ORIENTATION_TAG = 274
 
+_NEARLY_OPAQUE = 0.995  # a feathered edge nears full opacity slowly
 _LEAST_OPAQUE_SHARE = 0.1  # of the visible pixels; thin anti-aliased strokes have more, a sound exposure has fewer
 
 
@@ -21,6 +22,7 @@ class Page(NamedTuple):
     white: int = 0  # the full scale, where the file declares less than the type holds
     missing: np.ndarray | None = None  # (H, W): the pixels that hold no data
     reduction: float = 1  # how many stored pixels lie along one of these
+    is_deep_pgm: bool = False  # models of format 1 were made from its values stretched to 65,535, in int32
 
     @property
     def full_scale(self) -> int:
@@ -49,8 +51,8 @@ class Page(NamedTuple):
         """
         split = self.with_alpha(channel)
         alpha = self.pixels[..., channel]
-        peak = alpha.max()
-        if peak == self.full_scale and np.count_nonzero(alpha == peak) >= _LEAST_OPAQUE_SHARE * np.count_nonzero(alpha):
+        peak, opaque = alpha.max(), np.count_nonzero(alpha >= _NEARLY_OPAQUE * self.full_scale)
+        if 0 < peak <= self.full_scale and opaque >= _LEAST_OPAQUE_SHARE * np.count_nonzero(alpha):
             return split
         is_tint = (
             alpha.dtype == np.uint8 and peak and (alpha.min() == peak or (split.pixels == split.pixels[0, 0]).all())

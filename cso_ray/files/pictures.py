@@ -32,6 +32,7 @@ class Picture:
     white: int = 0  # the full scale: 255 in 8 bits, else as the file declares it, else 0
     reduction: float = 1  # how many of the file's pixels lie along one of these
     is_filled: bool = False  # whether `alpha` marks only gaps in the data, which `pixels` fills in
+    is_deep_pgm: bool = False
 
     def depth(self) -> tuple[str, int, float]:
         """Its type, its declared white and its greatest value."""
@@ -143,7 +144,7 @@ def _picture(name: str, stem: str, page: Page) -> Picture:
         pixels, alpha = _filled(pixels, missing), ~missing * (np.uint8(255) if alpha is None else alpha)
     alpha = None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha)
     white = 255 if pixels.dtype == np.uint8 else page.white
-    return Picture(name, stem, pixels, alpha, page.orientation, white, page.reduction, is_filled)
+    return Picture(name, stem, pixels, alpha, page.orientation, white, page.reduction, is_filled, page.is_deep_pgm)
 
 
 def _filled(pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:

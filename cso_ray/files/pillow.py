@@ -117,5 +117,5 @@ def _netpbm(image: Any, file: IO[bytes], indexed: bool) -> Page | None:
         values = np.fromstring(re.sub(rb"#.*", b"", file.read()), dtype.newbyteorder("="), sep=" ")[:count]
     else:
         values = np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
-    page = Page(values.reshape(shape))
+    page = Page(values.reshape(shape), is_deep_pgm=image.mode == "I")
     return page if indexed else page.with_white(white)

@@ -48,8 +48,10 @@ def _pictures(tiff: Any, name: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
     """The tags, values and validity mask of each picture, without pyramid levels and previews."""
     is_stack = any(getattr(tiff, f"is_{kind}") for kind in _STACKS)
     if is_stack or any(getattr(tiff, f"is_{kind}") for kind in _SLIDES):
-        first, *others = tiff.series
-        for series in [first, *(other for other in others if is_stack and not _is_preview(other, first))]:
+        # A slide's scan comes first, though the photograph of the glass may have more pixels.
+        main = max(tiff.series, key=_area) if is_stack else tiff.series[0]
+        kept = [one for one in tiff.series if one is main or (is_stack and not _is_preview(one, main))]
+        for series in kept:
             yield from ((tags, pixels, None) for tags, pixels in _stack_planes(series, name))
         return
     pages = list(tiff.pages)
@@ -61,9 +63,12 @@ def _pictures(tiff: Any, name: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
             yield from ((tags, pixels, mask) for tags, pixels in _single_planes([page], name))
 
 
-def _is_preview(series: Any, first: Any) -> bool:
-    tags = series.keyframe
-    is_smaller = tags.imagewidth * tags.imagelength < first.keyframe.imagewidth * first.keyframe.imagelength
+def _area(series: Any) -> int:
+    return series.keyframe.imagewidth * series.keyframe.imagelength
+
+
+def _is_preview(series: Any, main: Any) -> bool:
+    tags, is_smaller = series.keyframe, _area(series) < _area(main)
     return bool(tags.is_reduced or tags.is_mask or (is_smaller and _PREVIEW_NAME.fullmatch(series.name)))
 
 

@@ -103,13 +103,13 @@ class Space:
         """The value of sRGB's white."""
         return (self.full_scale or np.iinfo(self.dtype).max) if self.dtype in CAMERA_TYPES else max(self.white, 1)
 
-    def _rescaled(self, values: np.ndarray, declared: int) -> np.ndarray:
+    def _rescaled(self, values: np.ndarray, picture: Picture) -> np.ndarray:
         """8- or 16-bit values at the common depth."""
         if self.dtype in CAMERA_TYPES:
-            white = self.whites.of(values.dtype.name, declared) if self.whites else np.iinfo(values.dtype).max
+            white = self.whites.of(values.dtype.name, picture.white) if self.whites else np.iinfo(values.dtype).max
             factor = self.full / white
-        elif self.dtype == "int32" and values.dtype == np.uint16 and not self.whites:
-            factor = 65535 / (declared or 65535)  # such a model is of deep PGMs, which were stretched into int32
+        elif self.dtype == "int32" and picture.is_deep_pgm and not self.whites:
+            factor = 65535 / (picture.white or 65535)
         else:
             return values
         if factor == 1 and values.dtype == self.dtype:
@@ -119,7 +119,7 @@ class Space:
     def conformed(self, values: np.ndarray, picture: Picture) -> np.ndarray:
         """Rows of a picture's values in the common form: grey becomes RGB, and all bit depths become one."""
         if values.dtype.name in CAMERA_TYPES:
-            values = self._rescaled(values, picture.white)
+            values = self._rescaled(values, picture)
         if values.shape[1] == 1 and self.channels == 3:
             values = values.repeat(3, axis=1)
         elif self.channels == 1 and values.shape[1] == 3 and (values == values[:, :1]).all():

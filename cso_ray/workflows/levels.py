@@ -11,8 +11,8 @@ from cso_ray.files.storage import blaming
 from cso_ray.vision.depth import Depth, Whites
 from cso_ray.vision.describe import Description
 
-_ROW = np.dtype([("dtype", "S7"), ("declared", "f4"), ("peak", "f4")])
-_STRETCHED = 65535 / np.iinfo(np.int32).max  # the white of a deep PGM in models without "whites"
+_ROW = np.dtype([("dtype", "S7"), ("declared", "f4"), ("peak", "f4"), ("is_deep_pgm", "?")])
+_STRETCHED = 65535 / np.iinfo(np.int32).max  # the white of a deep PGM in models of format 1
 
 
 class Levelled(NamedTuple):
@@ -23,7 +23,7 @@ class Levelled(NamedTuple):
 
 def depth_rows(picture: Picture, count: int) -> np.ndarray:
     """The part "depth" of the description of `count` things in a picture."""
-    return np.full(count, np.array(picture.depth(), _ROW))
+    return np.full(count, np.array((*picture.depth(), picture.is_deep_pgm), _ROW))
 
 
 def levelled(description: Description, model: Model | None = None) -> Levelled:
@@ -32,10 +32,11 @@ def levelled(description: Description, model: Model | None = None) -> Levelled:
         return Levelled(description, {}, [])
     rows = description["depth"]
     firsts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
-    depths = [Depth(dtype.decode(), declared, peak) for dtype, declared, peak in rows[firsts].tolist()]
+    depths = [Depth(dtype.decode(), declared, peak) for dtype, declared, peak, _ in rows[firsts].tolist()]
     facts, notes = {}, []
-    if model and "whites" not in model.facts:
-        factors = _first_release_factors(description, depths, model)
+    if model and "whites" not in model.facts:  # it was made from shares of the type
+        stretch = _STRETCHED * 65535 / np.array([depth.declared or 65535 for depth in depths])
+        factors = np.where(rows["is_deep_pgm"][firsts], stretch, 1).tolist()
     else:
         with blaming("The model is damaged"):
             earlier = Whites(**model.facts["whites"]) if model else None
@@ -49,14 +50,3 @@ def levelled(description: Description, model: Model | None = None) -> Levelled:
 
 def _type_white(dtype: str) -> int:
     return np.iinfo(dtype).max if np.dtype(dtype).kind in "iu" else 1
-
-
-def _first_release_factors(description: Description, depths: list[Depth], model: Model) -> list[float]:
-    """Such a model holds shares of the type. If all are tiny, it is of deep PGMs, which were stretched into int32."""
-    parts = model.facts.get("parts")
-    if isinstance(parts, list) and "colour" in parts:
-        start = sum(description[part].shape[1] for part in description if part in parts[: parts.index("colour")])
-        mean = model.array("origin", None)[start : start + description["colour"].shape[1]]
-        if 0 < np.abs(mean).max(initial=0) < _STRETCHED:
-            return [_STRETCHED * 65535 / (white or 65535) if dtype == "uint16" else 1 for dtype, white, _ in depths]
-    return [1] * len(depths)
