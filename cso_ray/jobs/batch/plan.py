@@ -134,7 +134,7 @@ class _Planner:
 
     def _aids(self, options: Options) -> Aids:
         """Find the files of truth and mask. They stand in for the options' text wherever the job runs."""
-        aids = {}
+        aids: Aids = {}
         for name, endings in ("truth", (".csv", ".tsv")), ("mask", suffixes("objects")):
             if (node := options.get(name)) and isinstance(node.value, str):
                 with node.blamed():

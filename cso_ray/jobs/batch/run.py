@@ -67,4 +67,5 @@ def complete(
 
         with folder.adding(labels):
             calls = execute(pending, folder, place, progress)
-    return BatchResult(folder.location, folder.summarise(labels), len(labels) - len(pending), calls)
+    rows = folder.summarise(labels)
+    return BatchResult(folder.location, rows, len(labels) - len(pending), calls, folder.notes)
