@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from http import HTTPStatus
 from typing import TypeVar
 
 from cso_ray.files.staging import PRIVATE, STAGING, Content, checksum, write_content
@@ -11,6 +12,7 @@ from cso_ray.files.storage import open_store
 Answer = TypeVar("Answer")
 
 REQUESTS_AT_ONCE = 10  # the size of botocore's pool of connections
+_WRITTEN_BY_ANOTHER = (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.CONFLICT)  # before our request, or during it
 
 
 class Bucket:
@@ -36,7 +38,14 @@ class Bucket:
         self.each(lambda key: self._files.pipe_file(key, content), [self._key(name)])
 
     def create(self, name: str, content: bytes) -> None:
-        self.each(lambda key: self._files.pipe_file(key, content, mode="create"), [self._key(name)])
+        try:
+            self.each(lambda key: self._files.pipe_file(key, content, mode="create"), [self._key(name)])
+        except OSError as error:
+            # s3fs raises FileExistsError only for Amazon's own wording of a refusal.
+            answer = getattr(error.__cause__, "response", None) or {}
+            if answer.get("ResponseMetadata", {}).get("HTTPStatusCode") in _WRITTEN_BY_ANOTHER:
+                raise FileExistsError(name) from None
+            raise
 
     def stage(self, name: str, content: Content) -> int | None:
         with self._files.open(self._key(name), "wb") as file:
@@ -68,7 +77,7 @@ class Bucket:
 
     def clear_staging(self) -> None:
         keys = self._files.find(self._key(PRIVATE))
-        self.each(self._files.rm_file, [key for key in keys if key.startswith(self._key(STAGING))])
+        self.each(self._files.rm_file, [key for key in keys if self._key(STAGING) in key])
 
     def _key(self, name: str) -> str:
         return f"{self._root}/{name}"

@@ -171,20 +171,25 @@ def _run(task: str, inputs: Any, settings: PlaceSettings, model: Model | None = 
 
 
 def _in_memory(task: str, data: Any) -> Any:
-    """A table as one array or DataFrame; pictures as a list of arrays."""
+    """A table as one array or DataFrame; pictures as a list of arrays and Pillow images."""
     if task == "table":
         return data if hasattr(data, "columns") else _array(data)
-    if not isinstance(data, list):
+    if _is_pillow_image(data):
+        data = [data]
+    elif not isinstance(data, list):
         data = _array(data)
         if task == "images" and data.ndim not in (3, 4):
             raise InputError(f"An array of pictures has the shape (N, H, W) or (N, H, W, C), not {data.shape}.")
         data = list(data) if task == "images" or data.ndim == 4 else [data]
-    return [_array(picture) for picture in data]
+    # An array would lose a Pillow image's orientation, palette and colour profile.
+    return [picture if _is_pillow_image(picture) else _array(picture) for picture in data]
+
+
+def _is_pillow_image(data: Any) -> bool:
+    return hasattr(data, "getbands")  # spares a table the import of Pillow
 
 
 def _array(data: Any) -> np.ndarray:
-    if getattr(data, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV"):  # a Pillow image whose values are not RGB
-        data = data.convert("RGBA" if data.has_transparency_data else "RGB")
     try:
         array = np.asarray(data)
     except ValueError:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cso_ray.errors import InputError
 from cso_ray.files.discovery import find_inputs
+from cso_ray.files.model import find_model
 from cso_ray.files.protection import protect_inputs
 from cso_ray.files.publish import published_names, refusal_to_overwrite
 from cso_ray.files.sources import Source
@@ -29,17 +30,13 @@ _IN_EVERY_RESULT = ("result.json", "model.npz", "report.html")
 def files_read(sources: Iterable[Source], settings: Settings, model: str | None = None) -> list[str]:
     """The location of every file that a job reads: its inputs, masks, truth and model."""
     files = [source.location for source in sources]
-    for location, endings in (
-        (getattr(settings, "mask", None), PICTURE_SUFFIXES),
-        (getattr(settings, "truth", None), TABLE_SUFFIXES),
-        (model, (".npz",)),
-    ):
-        # The job itself tells what is wrong with these, and a truth may be the name of a column.
-        with suppress(InputError):
-            files += [source.location for source in find_inputs([location], endings, results=True)] if location else []
-    if model:  # a search of a result's folder passes over the result's own files
-        file = f"{model.rstrip('/')}/model.npz"
-        files.append(file if is_url(file) else os.fspath(Path(file).expanduser().absolute()))
+    # The job itself tells what is wrong with a mask or a truth, and a truth may be the name of a column.
+    for option, endings in ("mask", PICTURE_SUFFIXES), ("truth", TABLE_SUFFIXES):
+        if location := getattr(settings, option, None):
+            with suppress(InputError):
+                files += [source.location for source in find_inputs([location], endings, results=option == "mask")]
+    if model:
+        files.append(find_model(model).location)
     return files
 
 

@@ -100,7 +100,7 @@ class InBucket:
     def __init__(self, tmp_path, monkeypatch):
         self.files = MemoryFileSystem()
         monkeypatch.setattr(MemoryFileSystem, "store", {})
-        monkeypatch.setattr(fsspec, "url_to_fs", lambda url, **_: (self.files, url.removeprefix("s3:/")))
+        monkeypatch.setattr(fsspec, "filesystem", lambda *_, **__: self.files)
         monkeypatch.setattr(bucket, "REQUESTS_AT_ONCE", 1)  # so that the steps come in one order
         self.faults = Faults(monkeypatch, MemoryFileSystem, ["pipe_file", "cp_file", "rm_file", "cat_file", "open"])
 
