@@ -47,7 +47,7 @@ def _check_complete(tiff: Any) -> None:
 def _pictures(tiff: Any, name: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
     """The tags, values and validity mask of each picture, without pyramid levels and previews."""
     is_stack = any(getattr(tiff, f"is_{kind}") for kind in _STACKS)
-    if is_stack or any(getattr(tiff, f"is_{kind}") for kind in _SLIDES):
+    if is_stack or (len(tiff.pages) > 1 and any(getattr(tiff, f"is_{kind}") for kind in _SLIDES)):
         # A slide's scan comes first, though the photograph of the glass may have more pixels.
         main = max(tiff.series, key=_area) if is_stack else tiff.series[0]
         kept = [one for one in tiff.series if one is main or (is_stack and not _is_preview(one, main))]
@@ -179,8 +179,10 @@ def _missing(tags: Any, pixels: np.ndarray, mask: Any) -> np.ndarray | None:
     if mask is not None and mask.shape == pixels.shape[:2]:
         return mask.asarray(maxworkers=1) == 0
     # tifffile's own `nodata` is 0 both where there is no tag and where it cannot read one.
+    if (spelling := tags.tags.valueof(_NO_DATA_TAG)) is None:
+        return None
     try:
-        value = float(str(tags.tags.valueof(_NO_DATA_TAG)).replace(",", "."))
+        value = float(str(spelling).replace(",", "."))
     except ValueError:
         return None
     if pixels.dtype.kind == "f" and abs(value) > _HUGE:  # the type's limit, which writers round in many ways
@@ -188,4 +190,4 @@ def _missing(tags: Any, pixels: np.ndarray, mask: Any) -> np.ndarray | None:
     else:
         found = pixels == value
     # In one band alone, 0 or any 8-bit value is an ordinary reading: pure red has no green.
-    return found.all(axis=2) if value == 0 or pixels.dtype == np.uint8 else found.any(axis=2)
+    return np.asarray(found.all(axis=2) if value == 0 or pixels.dtype == np.uint8 else found.any(axis=2))

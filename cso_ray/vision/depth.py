@@ -43,7 +43,7 @@ class Whites:
                 peaks[dtype] = max(peaks.get(dtype, 0), peak)
         assumed, exposure = dict(self.assumed), self.exposure or known
         for dtype, peak in sorted(peaks.items(), reverse=True):  # unsigned integers first: their depth is the surest
-            usual = (1, *_USUAL_WHITES) if dtype.startswith("float") else _USUAL_WHITES
+            usual: tuple[float, ...] = (1, *_USUAL_WHITES) if dtype.startswith("float") else _USUAL_WHITES
             whites = [white for white in usual if peak <= white * (_FLOAT_OVERSHOOT if white == 1 else 1)] or [peak]
             if exposure and peak > 0:
                 whites = [min((abs(math.log(white * exposure / peak)), white) for white in whites)[1]]

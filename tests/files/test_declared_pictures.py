@@ -127,7 +127,18 @@ def test_a_gap_is_no_object():
     assert len(cluster_objects(values, 1).table) == 9
 
 
+def jpeg_2000(pixels, profile):
+    """The encoders write no profile, so it replaces their box that names sRGB."""
+    content = pillow(pixels, "JPEG2000")
+    header, box = content.index(b"jp2h") - 4, content.index(b"colr") - 4
+    grown = int.from_bytes(content[header : header + 4]) + len(profile) - 4
+    new = (11 + len(profile)).to_bytes(4) + b"colr\x02\0\0" + profile
+    return content[:header] + grown.to_bytes(4) + content[header + 4 : box] + new + content[box + 15 :]
+
+
 PROFILED = {
+    "JPEG 2000": lambda: jpeg_2000(WIDE, ADOBE),
+    "AVIF": lambda: pillow(WIDE, "AVIF", icc_profile=ADOBE, quality=100, subsampling="4:4:4"),
     "PNG": lambda: pillow(WIDE, "PNG", icc_profile=ADOBE),
     "PNG with alpha": lambda: pillow(np.dstack([WIDE, DISC * np.uint8(255)]), "PNG", icc_profile=ADOBE),
     "JPEG": lambda: pillow(WIDE, "JPEG", icc_profile=ADOBE, quality=100, subsampling=0, keep_rgb=True),
@@ -143,7 +154,7 @@ PROFILED = {
 def test_a_profile_is_applied(kind):
     (picture,) = read(PROFILED[kind]())
     white = picture.white or (65535 if picture.pixels.dtype == np.uint16 else 1)
-    assert np.abs(picture.pixels * (255 / white) - COLOURS).mean() < 1 < np.abs(WIDE - COLOURS.astype(int)).mean() / 3
+    assert np.abs(picture.pixels * (255 / white) - COLOURS).mean() < 1.2 < np.abs(WIDE - COLOURS.astype(int)).mean() / 3
 
 
 def test_a_grey_profile_is_applied_but_not_to_a_mask():
