@@ -20,6 +20,7 @@ from cso_ray.vision.describe import Description, describe, wanted_features
 from cso_ray.vision.masks import fits_better, objects_of
 from cso_ray.vision.measure import measure
 from cso_ray.vision.segmentation import Segments, segment
+from cso_ray.workflows.levels import depth_rows
 from cso_ray.workflows.outcome import Failure
 
 
@@ -93,7 +94,7 @@ def _find(picture: Picture, mask: Mask | None, settings: ObjectsSettings, kept: 
     check_count(len(ids), picture.name)
     description = {}
     if len(ids) and not settings.preview:
-        description = describe(pixels, labels, ids, boxes, settings)
+        description = describe(pixels, labels, ids, boxes, settings) | {"depth": depth_rows(picture, len(ids))}
         if "size" in description:
             description["size"] += np.log(settings.pixel_size)
         if "deep" in wanted_features(settings):

@@ -17,6 +17,7 @@ from cso_ray.settings.task import TaskName
 from cso_ray.solve import assign, margins
 from cso_ray.vision.describe import Description
 from cso_ray.workflows.classify import classify, fewer_classes
+from cso_ray.workflows.levels import levelled
 
 
 class Sorting(NamedTuple):
@@ -42,7 +43,8 @@ def sort(task: TaskName, description: Description, settings: FeatureSettings, ru
     if settings.k != "auto" and settings.k > count:
         raise InputError(f"k is {settings.k}, but the number of {task} is only {count}.")
     runtime.progress("Comparing", None)
-    features = selection.select(description, settings)
+    levels = levelled(description)
+    features = selection.select(levels.description, settings)
     planner = Planner(features)
     choice = planner.choose_k() if settings.k == "auto" else None
     asked = choice.k if choice else int(settings.k)
@@ -50,7 +52,7 @@ def sort(task: TaskName, description: Description, settings: FeatureSettings, ru
     space, weights = planner.plan(k)
     samples = space.enter(features.raw)
     solution = classify(samples, settings.changed(k=k), runtime, weights=weights).solution
-    notes = fewer_classes(len(solution.centres), asked)
+    notes = fewer_classes(len(solution.centres), asked) + levels.notes
     words = selection.in_words(features.parts)
     if settings.by == "auto":
         notes = [f"Sorted by {words}, which suits these {task} best; --by chooses otherwise.", *notes]
@@ -58,7 +60,7 @@ def sort(task: TaskName, description: Description, settings: FeatureSettings, ru
         notes = [f"Sorted by {words}; --rotation chooses otherwise.", *notes]
     chosen = selection.by_option(features.parts)
     arrays = {"centres": solution.centres, **space.arrays()}
-    model = Model(task, settings.model_dump(mode="json") | chosen, arrays, {"parts": features.parts})
+    model = Model(task, settings.model_dump(mode="json") | chosen, arrays, {"parts": features.parts} | levels.facts)
     facts = {"features": chosen | {"embedded": space.places is not None, "balanced": weights is not None}}
     confidence = margins(samples, solution.centres, runtime)
     return Sorting(solution, confidence, space.project(features.raw), model, choice, notes, facts)
@@ -69,12 +71,14 @@ def sort_like(model: Model, description: Description, settings: FeatureSettings,
     space, parts = Space.of(model), model.facts.get("parts")
     if not (isinstance(parts, list) and parts and all(part in tuple(selection.NOTICEABLE) for part in parts)):
         raise InputError("The model is damaged: it does not name its features.")
-    features = selection.joined_values(description, parts)
+    levels = levelled(description, model)
+    features = selection.joined_values(levels.description, parts)
     samples = space.enter(features)
     centres = model.array("centres", None, samples.shape[1])
     solution = assign(samples, centres, runtime, squared=settings.squared)
     facts = {"features": selection.by_option(parts)}
-    return Sorting(solution, margins(samples, centres, runtime), space.project(features), model, None, [], facts)
+    confidence = margins(samples, centres, runtime)
+    return Sorting(solution, confidence, space.project(features), model, None, levels.notes, facts)
 
 
 def unsorted(count: int, k: int, model: Model) -> Sorting:
