@@ -3,8 +3,11 @@
 import re
 import unicodedata
 
-MISSING = frozenset({"", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "missing"})
-FORMULA = "[-+=@]"
+MISSING = frozenset(
+    {"", "-", "--", "?", ".", "na", "n/a", "<na>", "nan", "-nan", "null", "\\n", "none", "nil", "missing"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!"}  # what a spreadsheet's formula gives when it has no answer
+)
+FORMULA = "[\t\r\n ]*[-+=@]"  # a spreadsheet may drop the white space at the start of a cell
 # A spreadsheet may split at any of these, and so start a formula in the middle of a cell that is not quoted.
 QUOTED = '"\r\n\t;'
 CURRENCY = "[$€£¥]"
@@ -38,7 +41,7 @@ def name_key(name: str) -> str:
 
 def written(cell: str, separator: str = ",") -> str:
     """Text as it stands in a file: quoted if need be, and with an apostrophe if it could run as a formula."""
-    if _formula.match(cell) and not is_number(cell):
+    if _formula.match(cell) and not is_number(cell.strip()):
         cell = f"'{cell}"
     return '"{}"'.format(cell.replace('"', '""')) if any(mark in cell for mark in QUOTED + separator) else cell
 

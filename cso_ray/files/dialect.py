@@ -16,6 +16,7 @@ HEAD_BYTES = 1 << 20
 _HEAD_ROWS = 200
 _HEAD_CELLS = 50_000
 _MOST_TITLES = 50
+_TELLING_ROWS = 20
 _SEPARATORS = "\t;|,"  # on a tie the first wins, since a comma may be a decimal mark
 _COMMENTS = ("#", "```", "sep=")
 
@@ -30,18 +31,14 @@ class Dialect(NamedTuple):
     decimal: str
     header: list[str]  # empty names where the file has none
     lines_above: int  # the data start after this many lines
-    titles: int  # lines with text that were skipped above the header
+    titles: int  # lines with text that were skipped above the header, or as further rows of it
 
 
 def decoded(content: bytes, name: str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise not_utf8(name) from None
-
-
-def not_utf8(name: str) -> InputError:
-    return InputError(f"{name} is not UTF-8 text; save it as CSV in the encoding UTF-8.")
+        raise InputError(f"{name} is not UTF-8 text; save it as CSV in the encoding UTF-8.") from None
 
 
 def filled_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -85,16 +82,23 @@ def find_separator(text: str) -> str:
     return " " if 2 * spaced >= len(lines) > 0 else ","
 
 
-def find_dialect(text: str, name: str, has_header: bool | None, decimal: str | None) -> Dialect:
+def find_dialect(
+    text: str, name: str, has_header: bool | None, decimal: str | None, separator: str | None = None
+) -> Dialect:
     """The layout of a table that starts with `text`. What the user has said is not guessed."""
-    separator = find_separator(text)
+    guessed, separator = not separator, separator or find_separator(text)
     rows = _first_rows(text, separator)
     width = _usual_width(rows)[0]
-    if decimal == separator and all(is_number(",".join(row.cells)) for row in rows[1:]):  # one column of 1,5
+    if (
+        guessed and decimal == separator and all(is_number(",".join(row.cells)) for row in rows[1:])
+    ):  # one column of 1,5
         separator, width = ";", 1
         rows = _first_rows(text, separator)
     if not rows:
         raise InputError(f"{name} has no rows.")
+    # In one column of 1,5 and 2,5 the digits before the commas would pass for row names.
+    if has_header is not False and (width > 2 or separator != "," or '"' in text):
+        _align_with_row_names(rows, width)
     top, has_header = _top_row(rows, width, name, has_header)
     header = [""] * width
     if has_header:
@@ -102,10 +106,50 @@ def find_dialect(text: str, name: str, has_header: bool | None, decimal: str | N
         if cells[0].startswith("#") and cells[0] != "#":  # as numpy.savetxt writes it
             cells = [cells[0].lstrip("# "), *cells[1:]]
         header = [*map(unguarded, cells[-width:] if cells[0] == "#" == cells[-width - 1 :][0] else cells), *header]
-    titles = [row for row in rows[:top] if not row.cells[0].startswith(("```", "sep="))]
-    decimal = decimal or find_decimal(rows[top + has_header :], separator, name)
-    lines_above = rows[top].line if has_header else rows[top - 1].line if top else 0
-    return Dialect(separator, decimal, header[:width], lines_above, len(titles))
+    first = top + (1 + _further_headers(rows[top:], width) if has_header else 0)
+    titles = sum(not row.cells[0].startswith(("```", "sep=")) for row in rows[:first]) - has_header
+    decimal = decimal or find_decimal(rows[first:], separator, name)
+    return Dialect(separator, decimal, header[:width], rows[first - 1].line if first else 0, titles)
+
+
+def _align_with_row_names(rows: list[Row], width: int) -> None:
+    """R's write.table gives the column of row names no cell in the header. This adds an empty one."""
+    first = next(at for at, row in enumerate(rows) if len(row.cells) == width)
+    header, body = rows[first - 1].cells, [row.cells for row in rows[first:] if len(row.cells) == width]
+    if not first or len(header) != width - 1 or not all(header) or header[0].startswith(_COMMENTS):
+        return
+    names = [cells[0] for cells in body]
+    are_names = len(set(names)) == len(names) and all(name.isdigit() or not is_number(name) for name in names)
+    is_data = not any(is_word(body[0][at]) for at in _numeric_columns(rows[first:], width) if at)
+    if are_names and is_data and any(cells[-1] for cells in body) and any(map(is_word, header)):
+        header.insert(0, "")
+
+
+def _numeric_columns(rows: list[Row], width: int) -> list[int]:
+    """Those with more numbers than words in the later rows, which are data whatever stands above them."""
+    columns = zip(
+        *(row.cells for row in rows[len(rows) // 2 :][:_TELLING_ROWS] if len(row.cells) == width), strict=True
+    )
+    return [at for at, column in enumerate(columns) if sum(map(is_number, column)) > sum(map(is_word, column))]
+
+
+def _further_headers(rows: list[Row], width: int) -> int:
+    """How many rows below the header, `rows[0]`, hold other names or units: words where the data have numbers."""
+    numeric = _numeric_columns(rows[1:], width)
+    count = 0
+    for row in rows[1:_MOST_TITLES]:
+        cells = [row.cells[at] for at in numeric if at < len(row.cells)]
+        # Under several rows of column names, pandas gives the index's name a row of its own.
+        names_index = count and not any(row.cells[1:]) and not rows[0].cells[0]
+        if any(map(is_number, cells)) or not (any(map(is_word, cells)) or names_index):
+            break
+        count += 1
+    # A word such as "failed" that comes again among the numbers is a fault in the data, and will be named as one.
+    words = {cell for row in rows[1 : count + 1] for at in numeric for cell in row.cells[at : at + 1] if is_word(cell)}
+    again = words and any(
+        cell in words for row in rows[count + 1 :] for at in numeric for cell in row.cells[at : at + 1]
+    )
+    return 0 if again else count
 
 
 def _top_row(rows: list[Row], width: int, name: str, has_header: bool | None) -> tuple[int, bool]:
@@ -126,9 +170,14 @@ def _top_row(rows: list[Row], width: int, name: str, has_header: bool | None) ->
     # Of the rows of words above the data, the header is the fullest; a title is followed by a gap, or is a comment.
     worded = [at for at in range(min(first_data, _MOST_TITLES)) if fits(at) and any(map(is_word, rows[at].cells))]
     worded = [at for at in worded if not comments[at] or (at == first_data - 1 and filled[at] >= width > 1)]
+    if len(worded) > 1:  # a row with a name and nothing but gaps is data
+        numeric = set(_numeric_columns(rows, width))
+        worded = [
+            at for at in worded if any(is_word(c) for n, c in enumerate(rows[at].cells) if n in numeric)
+        ] or worded
     if worded and has_header is not False:
         follows_gap = [0, *(later.line - earlier.line > 1 for earlier, later in pairwise(rows))]
-        best = max(worded, key=lambda at: (not comments[at], filled[at], follows_gap[at]))
+        best = max(worded, key=lambda at: (not comments[at], filled[at], follows_gap[at], len(set(rows[at].cells))))
         if filled[best] >= usual_filled - 1 and (filled[best] >= usual_filled or not rows[best].cells[0]):
             return best, True
         if first_data == len(rows) or not _names_columns(rows[first_data:], name):
@@ -139,7 +188,7 @@ def _top_row(rows: list[Row], width: int, name: str, has_header: bool | None) ->
         return first_data, True
     for at in range(first_data):
         if not comments[at]:
-            if len(rows[at].cells) == width:  # a row of data that has gaps; reading it will name them
+            if len(rows[at].cells) == width:  # a row of data that has gaps
                 return at, False
             has = len(rows[at].cells)
             hint = "; if their commas are decimal marks, give the option decimal=comma" * (has == 1 and width == 2)

@@ -5,4 +5,7 @@ PICTURE_SUFFIXES = (
     *(".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"),
     *(".j2k", ".jpf", ".jpx", ".btf", ".tf8", ".lsm", ".stk", ".svs", ".ndpi", ".qptiff"),
 )
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".npy")
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq", ".npy"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+)

@@ -1,6 +1,8 @@
 """Options of `apply`."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import field_validator
 
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.segmentation import SegmentationSettings
@@ -19,3 +21,12 @@ class ApplySettings(PlaceSettings, SegmentationSettings):
     """table: whether a text file's first row holds the column names."""
     decimal: Literal["auto", "point", "comma"] = "auto"
     """table: the decimal mark of a text file."""
+    encoding: str = "utf-8"
+    """table: a text file's encoding, whatever that of the model's table was."""
+    sheet: str | None = None
+    """table: a workbook's sheet, by name or by position from 1; by default the first."""
+
+    @field_validator("sheet", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value) if type(value) is int else value

@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,11 +16,11 @@ from cso_ray.files.model import Model
 from cso_ray.files.publish import Content
 from cso_ray.files.sources import Source
 from cso_ray.files.suffixes import TABLE_SUFFIXES
-from cso_ray.files.tables.arrow import from_numpy
-from cso_ray.files.tables.columns import Columns, choose_columns, find_columns, model_columns
+from cso_ray.files.tables.arrow import from_numpy, with_nulls
+from cso_ray.files.tables.columns import Columns, choose_columns, element_names, find_columns, model_columns
 from cso_ray.files.tables.formats import open_table, table_in_memory
 from cso_ray.files.tables.numbers import batch_numbers, checked_numbers
-from cso_ray.files.tables.table import Table, unused_name
+from cso_ray.files.tables.table import MAX_COLUMNS, Format, Table, unused_name
 from cso_ray.files.tables.text import TextTable
 from cso_ray.files.tables.writers import TableWriter, data_frame
 from cso_ray.files.truth import read_truth
@@ -45,15 +45,16 @@ def cluster(inputs: Any, settings: TableSettings, runtime: Runtime) -> Outcome:
     job = _Job(inputs, settings, runtime)
     moments = job.shards.moments
     if settings.k != "auto" and settings.k > moments.rows:
-        raise InputError(f"k is {settings.k}, but the table has only {moments.rows:,} row{'s' * (moments.rows > 1)}.")
+        rows = f"{moments.rows:,} row{'s' * (moments.rows > 1)}{' without a gap' * bool(job.gaps)}"
+        raise InputError(f"k is {settings.k}, but the table has only {rows}.")
     job.scale_by(_scale(moments, settings.scale))
     summary = job.shards.summary(0 if settings.k == "auto" else settings.k, settings.seed)
-    weights = summary.weights if job.reading.weight or not job.shards.held else None
+    weights = summary.weights if job.columns.weight or not job.shards.held else None
     classes = classify(summary.samples, settings, runtime, weights=weights)
     k = classes.choice.k if classes.choice else int(settings.k)
     solution, tally = refine(job.shards, classes.solution, k, settings, labels=job.truth is not None)
     outcome = job.outcome(solution, tally, summary)
-    notes = _swamping(job.shards.moments, job.reading.used) + range_searched(classes.choice)
+    notes = _swamping(job.shards.moments, job.names) + range_searched(classes.choice)
     return replace(outcome, choice=classes.choice, notes=outcome.notes + notes + fewer_classes(len(tally.members), k))
 
 
@@ -61,74 +62,115 @@ def apply(model: Model, inputs: Any, settings: TableSettings, runtime: Runtime) 
     used = model.facts.get("columns")
     if not isinstance(used, list) or not all(isinstance(name, str) for name in used):
         raise InputError("The model is damaged: it does not name its columns.")
-    centres, scale = model.array("centres", None, len(used)), model.array("scale", len(used))
+    lengths = model.facts.get("vector_lengths", {})
+    if not isinstance(lengths, dict) or not all(type(n) is int and 0 < n <= MAX_COLUMNS for n in lengths.values()):
+        raise InputError("The model is damaged: it does not give the lengths of its vectors.")
+    width = len(element_names(used, lengths))
+    centres, scale = model.array("centres", None, width), model.array("scale", width)
     if not (scale > 0).all():
         raise InputError("The model is damaged: its scale is not positive.")
-    job = _Job(inputs, settings, runtime, used)
+    job = _Job(inputs, settings, runtime, (used, lengths))
     job.scale_by(scale)
     solution, tally = evaluate(job.shards, centres.astype(float), settings.squared, labels=job.truth is not None)
     return replace(job.outcome(solution, tally, job.shards.summary(0, settings.seed)), model=model)
+
+
+class _Skipped(NamedTuple):
+    """The lines of a shard that gave no sample."""
+
+    titles: int
+    blanks: int
+    gaps: int
+    gap_rows: list[np.ndarray]  # on request: for each batch, whether each row has a gap
 
 
 @dataclass(frozen=True)
 class _Reading:
     """How each shard is read."""
 
-    header: bool | None
-    decimal: str | None
-    used: list[str]
-    weight: str | None = None
+    given: Format
+    columns: Columns
+    marks_gaps: bool
 
     def open(self, part: Source | Table) -> Table:
-        return open_table(part, self.header, self.decimal)
+        table = open_table(part, self.given)
+        table.lengths = self.columns.lengths
+        return table
 
-    def __call__(self, part: Source | Table) -> Generator[Block, None, tuple[int, int]]:
-        """The shard's samples; then how many titles and empty rows it had."""
-        table, rows = self.open(part), 0
-        for numbers in checked_numbers(table, find_columns(table, [*self.used, *filter(None, [self.weight])])):
-            if not self.weight:
-                yield Block(numbers, np.ones(len(numbers)))
-            elif numbers[:, -1].min() >= 0:
-                yield Block(numbers[:, :-1].copy(), numbers[:, -1].copy())
-            else:
-                place = table.place(rows + int((numbers[:, -1] < 0).argmax()))
-                raise InputError(f"{place}, column {self.weight!r}: a weight cannot be negative.")
+    def positions(self, table: Table) -> list[int]:
+        """The columns that are read as numbers; the weight is last."""
+        return find_columns(table, [*self.columns.used, *filter(None, [self.columns.weight])])
+
+    def __call__(self, part: Source | Table) -> Generator[Block, None, _Skipped]:
+        """The shard's samples: its rows without a gap."""
+        table, weight, rows, gaps, gap_rows = self.open(part), self.columns.weight, 0, 0, []
+        for numbers in checked_numbers(table, self.positions(table), gaps=True):
+            if weight and (negative := numbers[:, -1] < 0).any():
+                place = table.place(rows + int(negative.argmax()))
+                raise InputError(f"{place}, column {weight!r}: a weight cannot be negative.")
             rows += len(numbers)
-        return table.titles, table.blanks
+            numbers, has_gap = _without_gaps(numbers)
+            gaps += len(has_gap) - len(numbers)
+            gap_rows += [has_gap] * self.marks_gaps
+            if len(numbers) and weight:
+                yield Block(numbers[:, :-1].copy(), numbers[:, -1].copy())
+            elif len(numbers):
+                yield Block(numbers, np.ones(len(numbers)))
+        return _Skipped(table.titles, table.blanks, gaps, gap_rows)
+
+
+def _without_gaps(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are whole, and whether each row has a gap."""
+    if not (missing := np.isnan(numbers)).any():
+        return numbers, np.zeros(len(numbers), bool)
+    has_gap = missing.any(axis=1)
+    return numbers[~has_gap], has_gap
+
+
+_Fitted = tuple[list[str], dict[str, int]]  # a model's columns, and the lengths of its vectors
 
 
 class _Job:
     """A table that has been read once and found sound, and all that follows once it has centres."""
 
-    def __init__(self, inputs: Any, settings: TableSettings, runtime: Runtime, used: list[str] | None = None) -> None:
+    def __init__(self, inputs: Any, settings: TableSettings, runtime: Runtime, fitted: _Fitted | None = None) -> None:
         self.settings = settings
         self.threads = threads(runtime)  # now: by the time the files are written, a Ray pool may have closed
         items = inputs if isinstance(inputs, list) and isinstance(inputs[0], Source) else [table_in_memory(inputs)]
         self.several = len(items) > 1
-        self.reading = _Reading(settings.header, {"point": ".", "comma": ","}.get(settings.decimal), [])
-        first, self.columns = self._columns(items, used)
-        self.reading = replace(self.reading, used=self.columns.used, weight=self.columns.weight)
-        self.added = _added_names(first)
+        decimal = {"point": ".", "comma": ","}.get(settings.decimal)
+        given = Format(settings.header, decimal, settings.encoding, settings.sheet)
+        first, self.columns = self._columns(items, given, fitted)
+        self.names = element_names(self.columns.used, self.columns.lengths)
+        self.reading = _Reading(given, self.columns, marks_gaps=bool(settings.truth))
+        self.added, self.sheet = _added_names(first), first.sheet
         self.truth = read_truth(settings.truth, ["class"])["class"] if settings.truth else None
         self.failures: list[Failure] = []
         # Text is slow to read again, and data in memory is there anyway.
         hold = not self.several and (isinstance(first, TextTable) or first is items[0])
         self.shards = Shards.survey(Parts(items, runtime), self.reading, self.failures, hold=hold)
+        self.gaps = sum(skipped.gaps for skipped in self.shards.remarks)
         rows = self.shards.moments.rows
+        if self.gaps and not rows:
+            raise InputError(f"Every row has a gap in one of the columns used: {_listed(self.columns.used)}.")
         if not self.shards.moments.total:
             raise InputError("All weights are zero." if rows else f"{first.name} has no rows.")
-        if self.truth is not None and len(self.truth) != rows:
-            raise InputError(f"The truth file has {len(self.truth):,} rows, but the table has {rows:,}.")
+        if self.truth is not None:
+            if len(self.truth) != rows + self.gaps:
+                raise InputError(
+                    f"The truth file has {len(self.truth):,} rows, but the table has {rows + self.gaps:,}."
+                )
+            self.truth = self.truth[~np.concatenate([r for skipped in self.shards.remarks for r in skipped.gap_rows])]
 
-    def _columns(self, items: list[Any], used: list[str] | None) -> tuple[Table, Columns]:
+    def _columns(self, items: list[Any], given: Format, fitted: _Fitted | None) -> tuple[Table, Columns]:
         """The first shard that can be read decides."""
         errors = []
         for item in items:
             try:
-                table = self.reading.open(item)
-                if used is None:
+                table = open_table(item, given)
+                if fitted is None:
                     return table, choose_columns(table, self.settings.columns, self.settings.weight)
-                return table, model_columns(table, used)
+                return table, model_columns(table, *fitted)
             except InputError as error:
                 errors.append(error)
         raise errors[0]
@@ -139,25 +181,33 @@ class _Job:
             self.shards.divide(scale)
 
     def outcome(self, solution: Solution, tally: Tally, summary: Block) -> Outcome:
-        used, centres = self.reading.used, solution.centres
+        used, centres = self.columns.used, solution.centres
         scored = None
         if self.truth is not None and (known := self.truth != "").any():
             scored = accuracy(self.truth[known], np.concatenate(tally.labels)[known])
         arrays = {"centres": centres, "scale": self.scale}
+        fitted = {"columns": used} | ({"vector_lengths": self.columns.lengths} if self.columns.lengths else {})
+        # The encoding and the sheet belong to one file: inherited by `apply`, they would misread another.
+        settings = self.settings.model_dump(mode="json", exclude={"encoding", "sheet"})
         return Outcome(
             task="table",
             settings=self.settings,
             inputs=[],
             solution=solution,
-            model=Model("table", self.settings.model_dump(mode="json"), arrays, {"columns": used}),
+            model=Model("table", settings, arrays, fitted),
             counts=tally.members,
-            exhibit=exhibit(summary, centres, used, self.scale),
+            exhibit=exhibit(summary, centres, self.names, self.scale),
             table=partial(self._frame, centres),
             files=partial(self._files, centres, tally.members),
             accuracy=scored,
             notes=self._notes(),
             failures=self.failures,
-            facts={"columns": used, "carried_columns": self.columns.carried, "class_column": self.added[0]},
+            facts={
+                "columns": used,
+                "carried_columns": self.columns.carried,
+                "class_column": self.added[0],
+                "rows_with_gaps": self.gaps,
+            },
         )
 
     def _notes(self) -> list[str]:
@@ -166,37 +216,46 @@ class _Job:
             notes.append(f"Columns carried through and not clustered: {_listed(self.columns.carried)}.")
         if self.added[0] != "class":
             notes.append(f"The table has a column named class, so the classes found are in {self.added[0]}.")
-        titles, blanks = map(sum, zip(*self.shards.remarks, strict=True))
-        notes += [f"Lines skipped above the table: {titles:,}."] * bool(titles)
-        return notes + [f"Empty rows skipped: {blanks:,}."] * bool(blanks)
+        if self.sheet:
+            notes.append(f"The sheet {self.sheet!r} was read; --sheet chooses another.")
+        counts = {
+            "Rows with a gap, which have class 0": self.gaps,
+            "Lines skipped above the table": sum(skipped.titles for skipped in self.shards.remarks),
+            "Empty rows skipped": sum(skipped.blanks for skipped in self.shards.remarks),
+        }
+        return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]
 
     def _labelled(self, table: Table, centres: np.ndarray, batch: pa.RecordBatch) -> pa.RecordBatch:
-        samples = batch_numbers(table, batch, find_columns(table, self.reading.used))
-        classes, confidence = label(samples / self.scale, centres)
-        added = [from_numpy(classes), from_numpy(confidence.round(4))]
+        numbers, has_gap = _without_gaps(batch_numbers(table, batch, self.reading.positions(table)))
+        classes, confidence = np.zeros(len(has_gap), np.int32), np.zeros(len(has_gap), np.float32)
+        if len(numbers):
+            classes[~has_gap], confidence[~has_gap] = label(numbers[:, : len(self.scale)] / self.scale, centres)
+        added = [from_numpy(classes), with_nulls(from_numpy(confidence.round(4)), has_gap)]
         return pa.RecordBatch.from_arrays([*batch.columns, *added], [*table.names, *_added_names(table)])
 
-    def _files(self, centres: np.ndarray, counts: np.ndarray) -> Iterator[tuple[str, Content]]:
-        for part, rows in zip(self.shards.parts.items, self.shards.lengths, strict=True):
+    def _tables(self) -> Iterator[tuple[Any, Table, Iterator[pa.RecordBatch]]]:
+        """Each shard again, with its batches."""
+        for part, rows, skipped in zip(self.shards.parts.items, self.shards.lengths, self.shards.remarks, strict=True):
             table = self.reading.open(part)
-            numeric = find_columns(table, self.reading.used)
+            yield part, table, _unchanged(table, rows + skipped.gaps)
+
+    def _files(self, centres: np.ndarray, counts: np.ndarray) -> Iterator[tuple[str, Content]]:
+        for part, table, batches in self._tables():
+            numeric = find_columns(table, self.columns.used)
             writer = TableWriter(table, _added_names(table), numeric, own_format=self.several)
-            name = f"rows/{part.stem}{part.suffix}" if self.several else "rows.csv"
-            label_batch = partial(self._labelled, table, centres)
-            yield name, writer.chunks(_unchanged(table, rows), label_batch, self.threads)
-        keys = set(map(name_key, self.reading.used))
+            name = f"rows/{part.stem}{table.written_suffix or part.suffix}" if self.several else "rows.csv"
+            yield name, writer.chunks(batches, partial(self._labelled, table, centres), self.threads)
+        keys = set(map(name_key, self.names))
         columns = {unused_name("class", keys): np.arange(1, len(counts) + 1), unused_name("rows", keys): counts}
-        yield "centres.csv", csv_bytes(columns | dict(zip(self.reading.used, (centres * self.scale).T, strict=True)))
+        yield "centres.csv", csv_bytes(columns | dict(zip(self.names, (centres * self.scale).T, strict=True)))
 
     def _frame(self, centres: np.ndarray) -> "DataFrame":
         import pandas as pd
 
         frames = []
-        for part, rows in zip(self.shards.parts.items, self.shards.lengths, strict=True):
-            table = self.reading.open(part)
-            batches = [self._labelled(table, centres, batch) for batch in _unchanged(table, rows)]
-            if batches:
-                frames.append(data_frame(table, batches, set(find_columns(table, self.reading.used))))
+        for _, table, batches in self._tables():
+            if labelled := [self._labelled(table, centres, batch) for batch in batches]:
+                frames.append(data_frame(table, labelled, set(find_columns(table, self.columns.used))))
         return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from cso_ray import InputError, apply_model, cluster_table
+from cso_ray.files.encode import csv_bytes
 from cso_ray.files.tables import text
 
 CLEAN = "id,name,x,mass\n007,Åsa,5.1,1250.5\n008,Bo,-4.9,980.25\n009,Cy,6.2,9100.75\n010,Di,5.9,9800.5\n"
@@ -44,6 +45,12 @@ SAME = {
     "wordy title": "Seeds, May, tray one, dry\n\n" + CLEAN,
     "comments": "sep=,\n# exported 2024\n# by, hand\n" + CLEAN,
     "two headers": "Details,,Values,\n" + CLEAN,
+    "units": HEADER + "\n,,mm,(g)\n" + BODY,
+    "names, short names and units": HEADER + "\nId,Name,X,M\n,,(mm),\n" + BODY,
+    "quotes after spaces": CLEAN.replace(",", ", ").replace("Bo", '"Smith, J"'),
+    "R with tabs": CLEAN.replace("id,", "").replace(",", "\t"),
+    "R with spaces": CLEAN.replace("id,", "").replace(",", " ").replace("Bo", '"B  o"'),
+    "R with decimal commas": CLEAN.replace("id,", "").replace(",", ";").replace(".", ",").replace("00", "r", 1),
     "empty rows": CLEAN.replace("\n009", "\n\n  \n,,,\n009") + ",,,\n\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -83,7 +90,8 @@ def test_a_first_row_is_kept_unless_it_is_a_header(run, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("6.2", ""), r"row 3 \(line 4\), column 'x': the value is missing"),
+        ("x,y\n1.5,\n,2.5\n", "Every row has a gap"),
+        ("x,y\nfailed,failed\n1,2\n3,5\nfailed,failed\n4,4\n7,1\n", "row 1 .*'failed' is not a number"),
         (CLEAN.replace("\n009,Cy,6.2", "\n\n009,Cy,oops"), r"row 3 \(line 5\), column 'x': 'oops' is not a number"),
         (CLEAN.replace("6.2", "inf"), "infinite"),
         (CLEAN.replace("6.2", "1e200"), "too large"),
@@ -93,7 +101,7 @@ def test_a_first_row_is_kept_unless_it_is_a_header(run, content):
         ("1.5,oops,2\n1,2,3\n4,5,6\n", "row 1, column 2: 'oops'"),
         ("x\n1,5\n2,5\n3,5\n", "decimal=comma"),
         ("x;y\n1.234;5\n900;6\n", "decimal=point or decimal=comma"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8 text.*--encoding"),
         ("a,b\nx,y\nz,w\n", "no column of numbers"),
         (HEADER, "no rows"),
         ("x\n1\n", "k is 2, but the table has only 1 row"),
@@ -131,11 +139,21 @@ def test_cells_are_carried_as_written_and_a_class_column_is_kept(run, tmp_path):
     assert again.summary["columns"] == ["x"] and again.table["note"][0] == "=1+1"
 
 
-def test_rows_are_whole_across_chunks(run, monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_BYTES", 37)
-    notes = [f"a\n{n},b" if n % 3 else "c" for n in range(50)]
-    result = run("note,x\r\n" + "".join(f'"{note}",{n * n}\r\n' for n, note in enumerate(notes)))
+@pytest.mark.parametrize("size", [5, 37, 200])
+@pytest.mark.parametrize("space", ["", " "])
+def test_rows_are_whole_across_chunks(run, monkeypatch, size, space):
+    monkeypatch.setattr(text, "_CHUNK_CHARACTERS", size)
+    notes = [f'a\n{n}, "b"' if n % 3 else '5" nail' for n in range(50)]
+    cells = [space + '"' + note.replace('"', '""') + '"' if "\n" in note else note for note in notes]
+    result = run("x,note\r\n" + "".join(f"{n * n},{cell}\r\n" for n, cell in enumerate(cells)))
     assert result.table["note"].tolist() == notes and result.table["x"].tolist() == [n * n for n in range(50)]
+
+
+@pytest.mark.parametrize("start", ["\t", "\r", " ", "\t\r"])
+def test_a_formula_after_white_space_stays_text(run, tmp_path, start):
+    result = run(f'x,note\n1.5,"{start}=1+1"\n9.5,"{start}-2"\n', columns="x")
+    assert [row[1] for row in saved(result, tmp_path)[1:]] == [f"'{start}=1+1", f"{start}-2"]
+    assert f"'{start}=a.png".encode() in csv_bytes({"image": [f"{start}=a.png"]})
 
 
 def test_columns_weights_and_scale(run):

@@ -34,6 +34,14 @@ def is_numeric(values: pa.Array) -> bool:
     return pa.types.is_integer(values.type) or pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
 
 
+def is_list(values: pa.Array) -> bool:
+    return isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def with_nulls(values: pa.Array, null: np.ndarray) -> pa.Array:
+    return pc.if_else(from_numpy(null).cast(pa.bool_()), pa.nulls(1, values.type)[0], values) if null.any() else values
+
+
 def joined(cells: pa.Array) -> bytes:
     """The text of all cells of a string array, end to end."""
     if not len(cells):

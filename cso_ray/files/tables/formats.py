@@ -1,7 +1,10 @@
 """Parquet, .npy and tables in memory, and the one way to open any table."""
 
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +14,16 @@ from cso_ray.errors import InputError
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import blaming
 from cso_ray.files.tables.arrow import from_numpy
-from cso_ray.files.tables.table import Table, batch_rows, check_width
+from cso_ray.files.tables.table import Format, Table, batch_rows, check_width
 from cso_ray.files.tables.text import TextTable
 
+_WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf")
+_PARTITION = re.compile(r"([\w%. -]+)=(.*)")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_NOTHING_SAID = Format()
 
-def open_table(part: Source | Table, has_header: bool | None = None, decimal: str | None = None) -> Table:
+
+def open_table(part: Source | Table, given: Format = _NOTHING_SAID) -> Table:
     """A file's table, in the format that its content shows."""
     if isinstance(part, Table):
         return part
@@ -24,11 +32,26 @@ def open_table(part: Source | Table, has_header: bool | None = None, decimal: st
             head = file.read(len(npy.MAGIC_PREFIX))
         if head == npy.MAGIC_PREFIX:
             return NpyTable(part)
+        if part.suffix == ".npy":
+            raise InputError(f"{part.name} is not a .npy file.")
+        table: Table
         if head.startswith(b"PAR1") or part.suffix in (".parquet", ".pq"):
-            return ParquetTable(part)
-        if head.startswith((b"PK\3\4", b"\xd0\xcf", b"\x1f\x8b")) or part.suffix == ".npy":
-            raise InputError(f"{part.name} is not a CSV, TSV, Parquet or .npy table; unpack it or save it as one.")
-        return TextTable(part, has_header, decimal)
+            table = ParquetTable(part)
+        elif head.startswith(_WORKBOOK_MAGIC):
+            from cso_ray.files.tables.workbook import SheetTable
+
+            table = SheetTable(part, given)
+        else:
+            table = TextTable(part, given, gzipped=head.startswith(b"\x1f\x8b"))
+    # A CSV file may lie in a folder such as rate=0.1 by chance, so only the folders that tell shards apart count.
+    table.add_partitions(_partitions(part.location if isinstance(table, ParquetTable) else part.name))
+    return table
+
+
+def _partitions(path: str) -> dict[str, str | None]:
+    """The columns that Hive, Spark and pandas store as key=value folders just above a file."""
+    folders = [found for found in takewhile(bool, map(_PARTITION.fullmatch, path.split("/")[-2::-1])) if found]
+    return {unquote(f[1]): None if f[2] == _NULL_PARTITION else unquote(f[2]) for f in reversed(folders)}
 
 
 def table_in_memory(data: Any) -> Table:
@@ -48,14 +71,15 @@ class ParquetTable(Table):
         check_width(source.name, len(self.schema))
         super().__init__(source.name, self.schema.names)
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         from pyarrow import parquet
 
         with blaming(f"{self.name} cannot be read"), self._source.open() as file:
             reader = parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True)
-            for batch in reader.iter_batches(batch_rows(len(self.names)), use_threads=False):
-                if batch.num_rows:
-                    yield batch.rename_columns(self.names)
+            width = len(self.schema)
+            if reader.num_row_groups and (group := reader.metadata.row_group(0)).num_rows:  # a cell may hold a vector
+                width = sum(group.column(at).num_values for at in range(group.num_columns)) // group.num_rows
+            yield from reader.iter_batches(batch_rows(width), use_threads=False)
 
 
 class ArrayTable(Table):
@@ -77,7 +101,7 @@ class ArrayTable(Table):
     def _blocks(self, step: int) -> Iterator[np.ndarray]:
         return (self._array[start : start + step] for start in range(0, self.rows, step))
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         for block in self._blocks(batch_rows(len(self.names))):
             columns = np.array(block.reshape(len(block), -1).T, order="C")
             yield pa.RecordBatch.from_arrays([from_numpy(column) for column in columns], self.names)
@@ -125,5 +149,5 @@ class FrameTable(Table):
                 columns.append(pa.array(column.astype("string")))
         self._table = pa.Table.from_arrays(columns, self.names)
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        return (batch for batch in self._table.to_batches(batch_rows(len(self.names))) if batch.num_rows)
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        return iter(self._table.to_batches(batch_rows(len(self.names))))

@@ -1,9 +1,10 @@
 """CSV and TSV files. Every cell is read as text, so that it can be written back as it was."""
 
-import csv
+import gzip
 import io
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from typing import IO
 
@@ -12,37 +13,41 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from cso_ray.errors import InputError
-from cso_ray.files.dialect import HEAD_BYTES, Row, decoded, filled_rows, find_dialect
+from cso_ray.files.dialect import HEAD_BYTES, Dialect, Row, filled_rows, find_dialect
 from cso_ray.files.sources import Source
 from cso_ray.files.storage import blaming
 from cso_ray.files.tables.arrow import from_numpy, to_numpy
-from cso_ray.files.tables.table import MAX_COLUMNS, Table, check_width
+from cso_ray.files.tables.table import MAX_COLUMNS, Format, Table, check_width
 
-_CHUNK_BYTES = 8 << 20
+_CHUNK_CHARACTERS = 8 << 20
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
 
 class TextTable(Table):
-    def __init__(self, source: Source, has_header: bool | None, decimal: str | None) -> None:
-        with source.open() as file:
-            head = file.read(HEAD_BYTES)
-        if len(head) == HEAD_BYTES:
-            head = head[: _line_end(head, len(head))]
-            if not head:
-                raise InputError(f"{source.name} has a line of over 1 MiB; the limit is {MAX_COLUMNS:,} columns.")
-        dialect = find_dialect(decoded(head, source.name), source.name, has_header, decimal)
+    def __init__(self, source: Source, given: Format, *, gzipped: bool = False) -> None:
+        self._source, self._encoding, self.gzipped = source, given.encoding, gzipped
+        dialect = self._find_dialect(given)
         check_width(source.name, len(dialect.header))
         super().__init__(source.name, dialect.header)
         self.separator, self.decimal, self.titles = dialect.separator, dialect.decimal, dialect.titles
-        self._source, self._lines_above = source, dialect.lines_above
-        self._start = sum(map(len, head.splitlines(keepends=True)[: dialect.lines_above]))
+        self._lines_above, self._own_names = dialect.lines_above, self.names
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        with blaming(f"{self.name} cannot be read"), self._source.open() as file:
-            file.seek(self._start)
+    def _find_dialect(self, given: Format) -> Dialect:
+        with self._open() as file:
+            head = file.read(HEAD_BYTES)
+        if len(head) == HEAD_BYTES and not (head := head[: _line_end(head)]):
+            raise InputError(f"{self._source.name} has a line of over 1 MiB; the limit is {MAX_COLUMNS:,} columns.")
+        return find_dialect(head, self._source.name, given.header, given.decimal)
+
+    def _open(self) -> AbstractContextManager[IO[str]]:
+        return _decoding(self._source, self._encoding, self.gzipped)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        with blaming(f"{self.name} cannot be read"), self._open() as file:
+            for _ in range(self._lines_above):
+                file.readline()
             for chunk in self._chunks(file):
-                for batch in self._parse(chunk).to_batches():
-                    if (filled := self._without_blanks(batch)).num_rows:
-                        yield filled
+                yield from map(self._without_blanks, self._parse(chunk).to_batches())
 
     def place(self, row: int) -> str:
         line = next((found.line for found in islice(self._rows(), row, None)), None)
@@ -50,52 +55,49 @@ class TextTable(Table):
 
     def _rows(self) -> Iterator[Row]:
         """The data again, slowly but with line numbers: for messages."""
-        with io.TextIOWrapper(self._source.open(), "utf-8-sig", errors="replace", newline="") as file:
+        with self._open() as file:
             yield from (row for row in filled_rows(file, self.separator) if row.line > self._lines_above)
 
-    def _chunks(self, file: IO[bytes]) -> Iterator[bytes]:
+    def _chunks(self, file: IO[str]) -> Iterator[str]:
         """Runs of whole rows. Arrow's own streaming would read far ahead, on a thread that outlives an error."""
-        pending = b""
-        while more := file.read(max(_CHUNK_BYTES, len(pending))):
-            if end := _row_end(pending):
+        pending = ""
+        while more := file.read(max(_CHUNK_CHARACTERS, len(pending))):
+            if end := _row_end(pending, self.separator):
                 yield pending[:end]
             pending = pending[end:] + more
-        if pending.count(b'"') % 2:
-            self._check_quotes(pending)
-        if pending.strip():
-            yield pending + b"\n"
+        pending += "\n"
+        if rest := pending[_row_end(pending, self.separator) :]:
+            raise InputError(f"{self.name} has a quotation mark that is never closed, in {rest!r:.40}.")
+        if not pending.isspace():
+            yield pending
 
-    def _check_quotes(self, last: bytes) -> None:
-        """A quote that never closes would swallow every row after it."""
-        lines = io.StringIO(decoded(last, self.name) + "\n\nend", newline="")
-        *_, final = csv.reader(lines, delimiter=self.separator)
-        if final != ["end"]:
-            raise InputError(f"{self.name} has a quotation mark that is never closed, before {final[-1]!r:.40}.")
-
-    def _parse(self, chunk: bytes) -> pa.Table:
+    def _parse(self, chunk: str) -> pa.Table:
+        # Arrow takes no run of spaces for one separator, and no quotation mark after a space for the start of a cell.
+        cell_start = rf"(?<![^{self.separator}\r\n])"
         if self.separator == " ":
-            chunk = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", chunk)
+            chunk = re.sub(rf"(?m){cell_start}({_QUOTED})|^ +| +(?= |\r?$)", r"\1", chunk)
+        elif ' "' in chunk and (f"{self.separator} " in chunk or re.search(r'(?m)^ +"', chunk)):
+            chunk = re.sub(rf"{cell_start} *+({_QUOTED})", r"\1", chunk)
+        content, names = chunk.encode(), self._own_names
 
         def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
             return "error" if row.text.strip(f' \t"`{self.separator}') else "skip"
 
-        if not chunk.isascii():
-            decoded(chunk, self.name)
         try:
             return arrow_csv.read_csv(
-                pa.BufferReader(chunk),
-                arrow_csv.ReadOptions(use_threads=False, block_size=len(chunk) + 1, column_names=self.names),
+                pa.BufferReader(content),
+                arrow_csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
                 arrow_csv.ParseOptions(
                     delimiter=self.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
                 ),
-                arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(self.names, pa.string())),
+                arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
             )
         except pa.ArrowInvalid:
             for number, row in enumerate(self._rows(), 1):
-                if len(row.cells) != len(self.names):
+                if len(row.cells) != len(names):
                     raise InputError(
                         f"{self.name}, row {number} (line {row.line}): it has {len(row.cells)} cells, "
-                        f"where the table has {len(self.names)} columns."
+                        f"where the table has {len(names)} columns."
                     ) from None
             raise
 
@@ -111,17 +113,28 @@ class TextTable(Table):
         return batch.filter(from_numpy(~blank).cast(pa.bool_()))
 
 
-def _line_end(content: bytes, before: int) -> int:
-    newline = content.rfind(b"\n", 0, before)
-    return max(newline, content.rfind(b"\r", newline + 1, before)) + 1
+@contextmanager
+def _decoding(source: Source, encoding: str, gzipped: bool) -> Iterator[IO[str]]:
+    try:
+        with source.open() as raw:
+            codec = "utf-8-sig" if encoding == "utf-8" else encoding
+            yield io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if gzipped else raw, codec, newline="")
+    except UnicodeError:
+        raise InputError(
+            f"{source.name} is not {encoding.upper()} text; name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from None
 
 
-def _row_end(content: bytes) -> int:
-    """The end of the last line that is not within quotes, or 0."""
-    end = _line_end(content, len(content))
-    quotes = content.count(b'"', 0, end)
-    while quotes % 2:
-        earlier = _line_end(content, content.rfind(b'"', 0, end))
-        quotes -= content.count(b'"', earlier, end)
-        end = earlier
-    return end
+def _line_end(content: str) -> int:
+    newline = content.rfind("\n")
+    return max(newline, content.rfind("\r", newline + 1)) + 1
+
+
+def _row_end(content: str, separator: str) -> int:
+    """The end of the last line that is not within quotes, or 0. Only a cell's first character can open a quote."""
+    if '"' not in content:
+        return _line_end(content)
+    cell = rf'(?: *+{_QUOTED}|(?! *+"))[^{separator}\r\n]*+'
+    rows = re.match(rf'(?:[^"\r\n]*+[\r\n]|{cell}(?:[{separator}]{cell})*+[\r\n])*+', content)
+    return rows.end() if rows else 0

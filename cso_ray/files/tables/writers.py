@@ -1,6 +1,7 @@
 """A table's rows with further columns, as the chunks of a CSV, Parquet or .npy file."""
 
 import io
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.lib import format as npy
 
-from cso_ray.files.cells import ANY_NUMBER, FORMULA, QUOTED, written
+from cso_ray.files.cells import ANY_NUMBER, FORMULA, QUOTED, name_key, written
 from cso_ray.files.tables.arrow import from_numpy, is_numeric, joined, text, to_numpy
 from cso_ray.files.tables.formats import FrameTable, NpyTable, ParquetTable
 from cso_ray.files.tables.numbers import as_numbers
@@ -34,10 +35,11 @@ class TableWriter:
     def chunks(self, batches: Iterable[pa.RecordBatch], extend: Extend, pool: Pool) -> Iterator[bytes]:
         """The file. `extend` adds the columns to a batch, on one of the pool's threads."""
         if isinstance(self._own, ParquetTable):
-            return self._parquet(self._own.schema, pool.map(extend, batches))
+            return self._parquet(self._own, pool.map(extend, batches))
         if isinstance(self._own, NpyTable):
             return self._npy(self._own, pool.map(extend, batches))
-        return self._csv(pool.map(lambda batch: self._lines(extend(batch)), batches))
+        chunks = self._csv(pool.map(lambda batch: self._lines(extend(batch)), batches))
+        return _gzipped(chunks) if isinstance(self._own, TextTable) and self._own.gzipped else chunks
 
     def _csv(self, lines: Iterable[bytes]) -> Iterator[bytes]:
         names = self._table.header if any(self._table.header) else self._table.names
@@ -53,10 +55,12 @@ class TableWriter:
         cells[-1] = pc.binary_join_element_wise(cells[-1], text(""), text("\n"))
         return joined(pc.binary_join_element_wise(*cells, text(self._separator)))
 
-    def _parquet(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    def _parquet(self, table: ParquetTable, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
         from pyarrow import parquet
 
-        schema = schema.append(pa.field(self._added[0], pa.int32())).append(pa.field(self._added[1], pa.float32()))
+        added = [(name, pa.string()) for name in table.partitions]
+        added += zip(self._added, (pa.int32(), pa.float32()), strict=True)
+        schema = pa.schema([*table.schema, *added], table.schema.metadata)
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         tap = _Tap()
         with parquet.ParquetWriter(tap, schema, use_dictionary=repeating) as writer:
@@ -74,13 +78,19 @@ class TableWriter:
             yield np.array([to_numpy(column) for column in batch.columns], dtype).T.tobytes()
 
 
+def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    packer = zlib.compressobj(1, wbits=16 + zlib.MAX_WBITS)
+    yield from map(packer.compress, chunks)
+    yield packer.flush()
+
+
 def data_frame(table: Table, batches: list[pa.RecordBatch], numeric: set[int]) -> "DataFrame":
     """The extended batches of a table. A DataFrame keeps its own types and index; clustered text becomes numbers."""
     whole = pa.Table.from_batches(batches)
     if isinstance(table, FrameTable):
         return table.frame.assign(**{name: whole[name].to_numpy() for name in whole.column_names[len(table.names) :]})
     for at, name in enumerate(table.names if isinstance(table, TextTable) else []):
-        if at in numeric:
+        if at in numeric and name_key(name) not in table.lengths:
             column = pa.chunked_array([from_numpy(as_numbers(chunk, table.decimal)) for chunk in whole[at].chunks])
         else:
             column = pc.replace_substring_regex(whole[at], f"^'({FORMULA})", r"\1")
@@ -97,7 +107,7 @@ def _cells(column: pa.Array, separator: str, numeric: bool) -> pa.Array:
         return cells
     content = joined(cells)
     if not numeric and any(mark in content for mark in b"-+=@"):
-        is_number = pc.match_substring_regex(cells, f"^{ANY_NUMBER.pattern}$")
+        is_number = pc.match_substring_regex(cells, rf"^\s*{ANY_NUMBER.pattern}\s*$")
         risky = pc.and_not(pc.match_substring_regex(cells, f"^{FORMULA}"), is_number)
         cells = pc.if_else(risky, pc.binary_join_element_wise(text("'"), cells, text("")), cells)
     marks = QUOTED + separator
