@@ -8,6 +8,7 @@ import numpy as np
 
 from cso_ray.analysis.choice import KChoice
 from cso_ray.analysis.error_curve import ErrorCurve
+from cso_ray.analysis.gaps import PartitionCurve
 
 WIDEST = 512
 MOST_COLOURS = 32
@@ -21,16 +22,53 @@ _CLEAR_GAIN = 0.1  # evenly spread points reach 0.03
 _GREAT_GAIN = 2
 _GAUSSIAN_GAIN = -0.17  # a Gaussian stays below -0.18
 _SHARP_BEND = 2
+_CLEAR_GAP = 2.75  # classes that barely touch; the two halves of an even spread reach 1.7
+_SLIGHT_GAP = 1.55  # the two halves of a Gaussian reach 1.3
+_MOST_PARTS = 32
+_MOST_UNSEEN = 1.4  # the errors may show this many times the groups that the parts do
 _NOISE = 0.05  # of white
 _COLOUR_PRICE = 0.005
 
 _GAIN = "gain over one Gaussian"
+_GAP = f"narrowest gap (the last above {_CLEAR_GAP})"
 _DISTINCT = "the number of distinct values"
 
 
 def choose_k(samples: np.ndarray, seed: int, *, weights: np.ndarray | None = None) -> KChoice:
+    """The k that the errors suggest, unless gaps between the samples show another.
+
+    Long, thin groups, as unscaled columns make them, gain from every further cut, and a row of them looks like a line.
+    """
+    curve = PartitionCurve(samples, weights, seed)
+    choice = _by_errors(curve)
+    k = _parted(curve, choice.k)
+    if k is None or k == choice.k:
+        return choice
+    if k < choice.k:  # a part may hold groups that touch
+        if curve.narrowest_gap(choice.k) >= _SLIGHT_GAP:
+            return choice
+        within = sum(choose_k(points, seed, weights=rows).k for points, rows in curve.parts(k))
+        if within > k and choice.k <= _MOST_UNSEEN * within:
+            return choice
+    return _choice(curve, k, _GAP, curve.narrowest_gap)
+
+
+def _parted(curve: PartitionCurve, chosen: int) -> int | None:
+    """The largest k whose best partition has a gap between every two classes."""
+    for k in sorted(curve.errors, reverse=True):
+        if (
+            (k == chosen or k <= _MOST_PARTS)
+            and _gain(curve, k) >= _CLEAR_GAIN
+            and curve.narrowest_gap(k) >= _CLEAR_GAP
+        ):
+            curve.search(k)
+            if curve.narrowest_gap(k) >= _CLEAR_GAP:
+                return k
+    return None
+
+
+def _by_errors(curve: ErrorCurve) -> KChoice:
     """The k of clearly separate groups; 1 if there is no sign of groups; else the best by Calinski and Harabasz."""
-    curve = ErrorCurve(samples, weights, seed)
     distinct = len(curve.points)
     if distinct == 1 or distinct <= min(_FEW_VALUES, curve.rows // 2):
         return KChoice(distinct, _DISTINCT, {})

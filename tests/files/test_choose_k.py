@@ -54,3 +54,15 @@ def test_weights_count_and_a_few_values_get_a_class_each(random):
     assert choose_k(samples, 0, weights=np.repeat([1.0, 0.5, 0], 100)).k == 2
     assert choose_k(np.array([[1.0], [1], [5], [5]]), 0).k == 2
     assert choose_k(np.ones((5, 2)), 0).k == choose_k(np.ones((1, 1)), 0).k == 1
+
+
+@pytest.mark.parametrize(("k", "members", "spread"), [(2, 40, 0.04), (3, 30, 0.04), (3, 300, 0.02), (5, 60, 0.03)])
+def test_plain_groups_are_counted_in_unscaled_columns(random, k, members, spread):
+    centres = np.column_stack([60 + 70 * np.arange(k), random.uniform(0.5, 1, k), random.uniform(20, 45, k)])
+    samples = centres[np.arange(k * members) % k] * random.normal(1, spread, (k * members, 3))
+    assert choose_k(samples, 0).k == k
+
+
+def test_groups_that_touch_are_counted_beside_a_far_one(random):
+    centres = np.array([[0, 0], [5, 0], [0, 5], [40, 40]])
+    assert choose_k(centres[np.arange(800) % 4] + random.normal(size=(800, 2)), 0).k == 4
