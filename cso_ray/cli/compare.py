@@ -21,16 +21,18 @@ Setup = Annotated[
 def compare(*inputs: Inputs, output: Output = None, setup: Setup = None, **options: Any) -> int:
     # Imported here, so that help needs no numpy.
     from cso_ray.files.publish import publish
+    from cso_ray.jobs.compare.cases import find_sources
     from cso_ray.jobs.compare.outputs import outputs, table_lines
     from cso_ray.jobs.compare.run import read_setup, run_comparison
-    from cso_ray.jobs.destination import destination
+    from cso_ray.jobs.destination import destination, files_read
 
     settings = CompareSettings.checked(**(read_setup(setup) if setup else {}) | options)
-    with destination(output, "compare") as folder, progress() as show:
+    files = files_read(find_sources(inputs, settings) if inputs else [], settings)
+    with destination(output, "compare", files) as folder, progress() as show:
         comparison = run_comparison(inputs, settings, show)
         show("Writing the result", None)
-        publish(folder, outputs(comparison))
-    for line in table_lines(comparison):
+        kept = publish(folder, outputs(comparison))
+    for line in [*table_lines(comparison), *kept]:
         say(line)
     for failure in comparison.failures:
         complain(f"Skipped: {failure.reason}")

@@ -45,7 +45,7 @@ class Disk:
             with suppress(OSError):
                 path.symlink_to(content.absolute())
                 return None
-        with path.open("wb") as file:
+        with path.open("xb") as file:  # never through a link that was staged before
             return write_content(file, content)
 
     def has(self, name: str) -> bool:

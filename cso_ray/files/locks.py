@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from threading import Event, Thread
 
-from filelock import lock_descriptor
+from filelock import lock_descriptor, unlock_descriptor
 
 from cso_ray.files.disk import Disk
 from cso_ray.files.store import Store
@@ -66,7 +66,10 @@ def _flocked(path: Path, pause: Callable[[bool], None]) -> Iterator[bool]:
                 break
             # A run that fails takes its new folder away, with the file that we waited on.
             if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                yield True
+                try:
+                    yield True
+                finally:
+                    unlock_descriptor(file.fileno())  # a forked child would keep it past the close
                 return
     yield False
 
