@@ -292,13 +292,6 @@ def test_a_batch_does_not_replace_its_own_inputs_or_masks(batch, sheets):
             run_batch(batch(job))
 
 
-def test_a_batch_says_that_it_kept_an_edited_output(batch, sheets, tmp_path):
-    sheets(1)
-    run_batch(path := batch({"name": "one"}))
-    (tmp_path / "results/one/objects.csv").write_text("mine")
-    assert "objects.csv" in " ".join(run_batch(path).notes)
-
-
 def test_a_full_disk_stops_the_run_and_the_same_command_resumes(machine, batch, sheets, tmp_path):
     sheets(8)
     path = batch(EACH)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cso_ray.analysis.accuracy import accuracy
 from cso_ray.errors import InputError
-from cso_ray.files.discovery import find_inputs, find_one
+from cso_ray.files.discovery import Found, find_inputs, find_one
 from cso_ray.files.sources import Source
 from cso_ray.files.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
 from cso_ray.files.truth import read_truth
@@ -49,19 +49,19 @@ def sheet_case(settings: CompareSettings, index: int) -> Case:
     return _picture_case(f"sheet {index + 1}", sheet.pixels, sheet.truth, settings)
 
 
-def find_sources(inputs: tuple[str, ...], settings: CompareSettings) -> list[Source]:
+def find_sources(inputs: tuple[str, ...], settings: CompareSettings) -> Found:
     """The inputs, without the truth files that lie among them."""
     sources = find_inputs(inputs, PICTURE_SUFFIXES + TABLE_SUFFIXES)
     truth = find_one(settings.truth, TABLE_SUFFIXES).location if settings.truth else None
     kept = [s for s in sources if s.location != truth and not s.location.lower().endswith(_TRUTH_ENDING)]
     if truth and len(kept) > 1 and "image" not in read_truth(truth, ["class"]):
         raise InputError(f"For several inputs, the truth needs an image column, or each its own STEM{_TRUTH_ENDING}.")
-    return kept or sources  # a table may be its own truth
+    return Found(kept or sources, sources.passed_over)  # a table may be its own truth
 
 
 def file_case(settings: CompareSettings, source: Source) -> Case | Failure:
     try:
-        if source.suffix in TABLE_SUFFIXES:
+        if source.location.lower().endswith(TABLE_SUFFIXES):
             return _table_case(source, _truth_of(source, settings, ["class"]), settings)
         return _picture_case(source.name, source, _truth_of(source, settings, ["row", "col", "class"]), settings)
     except InputError as error:
