@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from cso_ray.errors import InputError
 from cso_ray.search.pool import LocalPool, usable_cores
@@ -54,7 +56,8 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         End as soon as this cost is reached.
     backend : "auto", "local" or "ray"
     n_jobs : int, optional
-        Threads or Ray workers. None and -1 use every core, -2 all but one.
+        Threads or Ray workers. -1 uses every core, and -2 all but one. None uses every core that
+        `threadpoolctl.threadpool_limits` and OMP_NUM_THREADS allow, as KMeans does.
     random_state : int, RandomState or None
     address, islands, restarts, migration_interval, population, generations, mr, smp, srd, c
         As the commands' options of these names. None takes the algorithm's default.
@@ -134,7 +137,8 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         samples = self._samples(X, reset=True)
         with open_runtime(settings) as runtime:
             weights = _weights(sample_weight, len(samples))
-            solution = solve(samples, int(self.n_clusters), settings, runtime, weights=weights)
+            workers = self._local_runtime() if runtime.pool.backend == "local" else runtime
+            solution = solve(samples, int(self.n_clusters), settings, workers, weights=weights)
         if len(solution.centres) < self.n_clusters:
             message = f"There are only {len(solution.centres)} distinct samples, so there are fewer classes than"
             warnings.warn(f"{message} n_clusters={self.n_clusters}.", ConvergenceWarning, stacklevel=2)
@@ -165,7 +169,7 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
 
     def _assign(self, X: Any, sample_weight: Any) -> Solution:
         check_is_fitted(self)
-        samples, runtime = self._samples(X, reset=False), Runtime(LocalPool(self._workers()))
+        samples, runtime = self._samples(X, reset=False), self._local_runtime()
         weights = _weights(sample_weight, len(samples))
         return assign(samples, self.cluster_centers_, runtime, weights=weights, squared=self._squared)
 
@@ -173,10 +177,23 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         # The solver finds NaN and infinity in a pass that it makes anyway.
         return validate_data(self, X, dtype="numeric", ensure_all_finite=False, reset=reset)
 
+    def _local_runtime(self) -> Runtime:
+        return Runtime(LocalPool(_thread_limit() if self.n_jobs is None else self._workers()))
+
     def _workers(self) -> int | None:
         if isinstance(self.n_jobs, numbers.Integral) and self.n_jobs < 0:
             return None if self.n_jobs == -1 else max(usable_cores() + 1 + self.n_jobs, 1)
         return self.n_jobs
+
+
+def _thread_limit() -> int:
+    """The cores, or the lower OpenMP limit that `threadpool_limits` or OMP_NUM_THREADS has set."""
+    return min([usable_cores(), *(library["num_threads"] for library in _openmp_libraries().info())])
+
+
+@cache
+def _openmp_libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _weights(sample_weight: Any, count: int) -> np.ndarray | None:

@@ -55,7 +55,7 @@ def solve(
         raise InputError(f"k is {k:,}, above the limit of {MAX_K:,}.")
     if k > len(samples):
         raise InputError(f"k is {k}, but there are only {len(samples)} samples (n_samples={len(samples)}).")
-    problem = _problem(samples, weights, k, settings.squared)
+    problem = as_problem(samples, weights, k, settings.squared)
     counted = problem
     if len(problem.weights) and not problem.weights.all():
         if not problem.weights.any():
@@ -78,20 +78,21 @@ def assign(
     squared: bool = True,
 ) -> Solution:
     """The labels and costs of fixed centres, some of which may get no member."""
-    problem = _problem(samples, weights, len(centres), squared)
+    problem = as_problem(samples, weights, len(centres), squared)
     labelling = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime))
     return Solution(*labelling[:5], backend=runtime.pool.backend)
 
 
 def margins(samples: np.ndarray, centres: np.ndarray, runtime: Runtime) -> np.ndarray:
     """1 - nearest distance / second nearest: 1 at a centre, 0 on the border between two classes."""
-    problem = _problem(samples, None, len(centres), True)
+    problem = as_problem(samples, None, len(centres), True)
     near, next_near = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime), with_gaps=True).gaps.T
     ratios = np.divide(near, next_near, out=np.ones_like(near), where=(next_near > 0) & np.isfinite(near))
     return np.subtract(1, ratios, out=ratios)
 
 
-def _problem(samples: np.ndarray, weights: np.ndarray | None, k: int, squared: bool) -> Problem:
+def as_problem(samples: np.ndarray, weights: np.ndarray | None, k: int, squared: bool) -> Problem:
+    """The rows and their weights in the types that the kernels take."""
     samples = np.asarray(samples)
     exact_in_float32 = np.can_cast(samples.dtype, np.float32)
     samples = np.ascontiguousarray(samples, np.float32 if exact_in_float32 else np.float64)

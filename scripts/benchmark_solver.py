@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans, MiniBatchKMeans
-from solver_sets import Case, large_cases, reference_cases
+from solver_sets import Case, large_cases, reference_cases, tail_cases
 from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering
@@ -134,6 +134,17 @@ def rows_part(cases: list[Case], seeds: range) -> None:
     summarise(table, claims | QUICK_CLAIMS)
 
 
+def tails_part(cases: list[Case], seeds: range) -> None:
+    table = {}
+    with threadpool_limits(1):
+        for case in cases:
+            row = race("KMeans10", case.load(), case.k, seeds, 1)
+            for name in ("quick", "normal"):
+                row |= effort(name, case.load(), case.k, seeds, 1)
+            table[case.title] = show(case.title, row, row["KMeans10 cost"])
+    summarise(table, {"normal ends within 1% of KMeans10": lambda row: row["normal %"] <= 1})
+
+
 def thorough_part(cases: list[Case], seeds: range) -> None:
     table = {}
     for case in cases:
@@ -189,7 +200,7 @@ def kernel_part() -> None:
 
 
 def main() -> None:
-    parts, large_peers = ["rows", "thorough", "distance", "large", "cores", "kernel"], list(PEERS)[2:]
+    parts, large_peers = ["rows", "tails", "thorough", "distance", "large", "cores", "kernel"], list(PEERS)[2:]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with points/ and images/; see docs/performance.md")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
@@ -209,6 +220,7 @@ def main() -> None:
     seeds, squared = range(options.seeds), reference_cases(options.data, "squared")
     run = {
         "rows": lambda: rows_part(chosen(squared), seeds),
+        "tails": lambda: tails_part(chosen(tail_cases()), seeds),
         "thorough": lambda: thorough_part(chosen(squared), seeds),
         "distance": lambda: distance_part(chosen(reference_cases(options.data, "distance")), seeds),
         "large": lambda: large_part(chosen(large_cases(options.data)), seeds, options.peers),

@@ -45,6 +45,38 @@ def reference_cases(data: Path, objective: str) -> list[Case]:
     ]
 
 
+def far_groups(rng: np.random.Generator, shape: tuple[int, int], groups: int = 20, members: int = 5) -> np.ndarray:
+    """Gaussian rows, a few of which are moved far away in small groups."""
+    rows = rng.normal(size=shape)
+    moved = rng.choice(len(rows), groups * members, replace=False)
+    rows[moved] += np.repeat(rng.normal(0, len(rows) ** 0.5, (groups, shape[1])), members, axis=0)
+    return rows
+
+
+TAILS: dict[str, Callable[[np.random.Generator, tuple[int, int]], np.ndarray]] = {
+    "lognormal": lambda rng, shape: rng.lognormal(0, 3, shape),
+    "cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+    "pareto": lambda rng, shape: rng.pareto(1, shape),
+    "student": lambda rng, shape: rng.standard_t(2.5, shape),
+    "far_groups": far_groups,
+}
+
+
+def tail_cases() -> list[Case]:
+    """Generated sets in which a few rows carry much of the cost."""
+
+    def case(name: str, shape: tuple[int, int], k: int) -> Case:
+        return Case(name, k, cache(lambda: TAILS[name](np.random.default_rng(0), shape)))
+
+    return [
+        case("lognormal", (60_000, 1), 50),
+        case("cauchy", (200_000, 2), 100),
+        case("pareto", (300_000, 3), 30),
+        case("student", (100_000, 24), 20),
+        case("far_groups", (300_100, 2), 21),
+    ]
+
+
 def large_cases(data: Path) -> list[Case]:
     """All float32, which is what the peers are fastest with."""
     images = data / "images"

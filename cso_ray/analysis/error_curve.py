@@ -1,39 +1,21 @@
-"""The squared error of the best partition for each k, found on a sample with the work shared between values of k."""
+"""The squared error of the best partition for each k, found on a coreset with the work shared between values of k."""
 
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from cso_ray.search.labelling import check_values
+from cso_ray.search.coreset import Sensitivities, agrees, sampling_error
+from cso_ray.search.labelling import check_values, label_rows
 from cso_ray.search.pool import LocalPool
+from cso_ray.search.problem import Problem
 from cso_ray.search.runtime import Runtime
 from cso_ray.settings.search import SearchSettings
-from cso_ray.solve import solve
+from cso_ray.solve import as_problem, solve
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 1 << 20
 _NEGLIGIBLE = 1e-14
-
-
-def importance_draw(
-    samples: np.ndarray,
-    weights: np.ndarray,
-    mean: np.ndarray,
-    total: float,
-    scatter: float,
-    size: int,
-    seed: int | list[int],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Some rows, weighted to stand for all: half drawn by weight, half by their share of the scatter.
-
-    The mean, total weight and scatter are those of the whole table, of which about `size` rows are drawn. Small,
-    far groups survive this, as they would not a uniform draw (Bachem, Lucic and Krause's lightweight coreset).
-    """
-    offsets = samples - mean
-    reach = np.einsum("ij,ij->i", offsets, offsets) / scatter if scatter else 1 / total
-    chances = np.minimum(1, size * weights * (1 / total + reach) / 2)
-    drawn = np.random.default_rng(seed).random(len(samples)) < chances
-    return samples[drawn], weights[drawn] / chances[drawn]
+_MOST_REDRAWS = 3
 
 
 class ErrorCurve:
@@ -46,12 +28,16 @@ class ErrorCurve:
         are_repeats = (weights == weights.round()).all()
         self.rows = int(min(size, weights.sum() if are_repeats else np.count_nonzero(weights)))
         check_values(samples)
+        self._whole, self._size = as_problem(samples, weights, 1, True), size
+        self._total, self._rng = weights.sum(), np.random.default_rng(seed)
         if len(samples) > size:
-            mean = np.einsum("i,ij->j", weights, samples) / weights.sum()
-            offsets = samples - mean
-            scatter = float(np.einsum("ij,ij,i->", offsets, offsets, weights))
-            del offsets
-            samples, weights = importance_draw(samples, weights, mean, weights.sum(), scatter, size, seed)
+            mean = np.einsum("i,ij->j", weights, samples) / self._total
+            self._take(Sensitivities.of(self._whole, mean[None]).coreset(size, self._rng))
+        else:
+            self._take(self._whole)
+
+    def _take(self, coreset: Problem) -> None:
+        samples, weights = coreset.samples, coreset.weights
         self.points, copies = np.unique(samples[weights > 0].astype(float), axis=0, return_inverse=True)
         self._weights = np.bincount(copies, weights[weights > 0]) / weights.sum()
         self._variances, self._blur = _spread(self.points, self._weights)
@@ -60,9 +46,16 @@ class ErrorCurve:
         self._starts: dict[int, np.ndarray] = {}
 
     def extend(self, top: int) -> None:
-        """Estimate the errors up to `top`."""
-        start = self._starts[max(self._starts)] if self._starts else None
-        centres, masses, error = self._solve(min(top * 3 // 2, len(self.points)), start)
+        """Estimate the errors up to `top`. If the error on all rows belies the coreset, all starts anew on another."""
+        for redraws_left in range(_MOST_REDRAWS, -1, -1):
+            start = self._starts[max(self._starts)] if self._starts else None
+            centres, masses, error = self._solve(min(top * 3 // 2, len(self.points)), start)
+            if len(self._whole.samples) <= self._size or not redraws_left:
+                break
+            labelling = label_rows(self._whole, centres, LocalPool(1))
+            if agrees(error, labelling.cost / self._total, sampling_error(len(centres), self._size)):
+                break
+            self._take(Sensitivities.of(self._whole, centres, labelling.labels).coreset(self._size, self._rng))
         for merged, added in _ward_merges(centres, masses):
             if len(merged) <= top and len(merged) not in self.searched:
                 self._starts[len(merged)], self.errors[len(merged)] = merged, error + added

@@ -9,6 +9,7 @@ import numpy as np
 from cso_ray.search.algorithms import algorithm_for
 from cso_ray.search.archipelago import Archipelago
 from cso_ray.search.checkpoint import Bookmark
+from cso_ray.search.coreset import Sensitivities, agrees, sampling_error
 from cso_ray.search.island import Limits
 from cso_ray.search.judge import Judge
 from cso_ray.search.labelling import Labelling, check_values, few_distinct_rows, label_rows, recentred, with_every_class
@@ -23,6 +24,10 @@ from cso_ray.settings.search import SearchSettings
 _BRIEF_PASSES = 30  # spent on a lower rung
 _FEWEST_PASSES = 25  # a rung is worth searching only if the budget buys this many passes over it
 _GAIN_AFTER_SHADOW = 5e-4  # about the most that settling in all columns takes off the cost
+_HIDDEN_SHARE = 0.02  # of the cost: a row that loses this much in a shadow may deserve a centre
+# A uniform sample is a poor start if its cost is off by this share, or if the costliest few rows carry that share.
+_GROSS_ERROR, _OUTLIERS_SHARE = 0.5, 0.02
+_OUTLIERS_PER_CLASS = 8
 
 
 class Home(NamedTuple):
@@ -30,8 +35,9 @@ class Home(NamedTuple):
 
     problem: Problem
     starts: list[np.ndarray | None]
+    size: int  # on the ladder
     top: int | None = None  # the size of the ladder's last rung, if this is not it
-    gaps: np.ndarray | None = None
+    sensitivities: Sensitivities | None = None
     shadow: Shadow | None = None  # if `problem` is one
 
 
@@ -63,29 +69,68 @@ class Campaign:
         home = self._climb([start] * self.settings.restarts)
         if isinstance(home, Labelling):
             return home
-        if not self._casts_shadow(home.problem):
-            labelling = self._settle_down(home)
-        else:
-            labelling = self._settle_down(self._narrowed(home))
-            if self.limits.work == np.inf and not self.judge.ends(labelling):  # what is left goes to all columns
-                labelling = self._settle_down(home._replace(starts=[labelling.centres] * len(home.starts)))
+        labelling, estimate = self._search_rung(home)
+        while not (self.judge.ends(labelling) or self._confirms(labelling, estimate, home.size)):
+            home = self._above(home, labelling)
+            found, estimate = self._search_rung(home)
+            labelling = min(labelling, found, key=lambda found: found.cost)
         if self.tuned and not self.whole.precise and self.limits.target < labelling.cost <= home.problem.floor:
             # The classes are too tight for float32 to have told them apart.
             self.whole = self.judge.problem = replace(self.whole, precise=True)
             return min(labelling, self._search(start), key=lambda found: found.cost)
         return labelling
 
-    def _climb(self, starts: list[np.ndarray | None]) -> Home | Labelling:
-        """Short searches on the lower rungs give the next one a good start, and may be all that is asked."""
+    def _search_rung(self, home: Home) -> tuple[Labelling, float]:
+        """The result on all rows, and the cost that the rung promised."""
+        if not self._casts_shadow(home.problem):
+            return self._settle_down(home)
+        shadow = Shadow.of(home.problem, home.starts[0], np.random.default_rng(self.settings.seed), self.threads)
+        labelling, estimate = self._settle_down(self._narrowed(home, shadow))
+        # The search goes on in all columns if it has no budget, or if the axes hid a row that may deserve a centre.
+        goes_on = self.limits.work == np.inf or shadow.largest_loss > _HIDDEN_SHARE * labelling.cost
+        if goes_on and not self.judge.ends(labelling):
+            return self._settle_down(home._replace(starts=[labelling.centres] * len(home.starts)))
+        return labelling, estimate
+
+    def _confirms(self, labelling: Labelling, estimate: float, size: int) -> bool:
+        """Whether the cost on all rows agrees with that on the rung of this size, if any rows were left out of it."""
+        rows = rows_needed(self.whole, size)
+        return rows == len(self.whole.samples) or agrees(estimate, labelling.cost, sampling_error(self.whole.k, rows))
+
+    def _is_poor_start(self, labelling: Labelling, sensitivities: Sensitivities, estimate: float, size: int) -> bool:
+        """Whether a uniform sample missed so much that many centres are in the wrong place."""
+        if self._confirms(labelling, estimate, size):
+            return False
+        outliers = sensitivities.totals.excess_of_costliest(_OUTLIERS_PER_CLASS * self.whole.k)
+        return outliers > _OUTLIERS_SHARE * labelling.cost or not agrees(estimate, labelling.cost, _GROSS_ERROR)
+
+    def _above(self, home: Home, labelling: Labelling) -> Home:
+        """A larger coreset, drawn by the rows' costs under the best centres so far."""
+        sensitivities, size = self._sensitivities(labelling), min(4 * home.size, len(self.whole.samples))
+        top = home.top if home.top and home.top > size else None
+        starts: list[np.ndarray | None] = [labelling.centres] * len(home.starts)
+        return Home(self._summary(size, sensitivities), starts, size, top, sensitivities)
+
+    def _sensitivities(self, labelling: Labelling) -> Sensitivities:
+        return Sensitivities.of(self.whole, labelling.centres, labelling.labels)
+
+    def _climb(self, given: list[np.ndarray | None], sensitivities: Sensitivities | None = None) -> Home | Labelling:
+        """Short searches on the lower rungs give the next one a good start, and may be all that is asked.
+
+        Those rungs are uniform samples at first. If they prove a poor start, the climb begins again on coresets.
+        """
+        starts, is_uniform = given, sensitivities is None
         whole, n = self.whole, len(self.whole.samples)
         size, *higher = ladder(whole) if self.tuned else [n]
         if self._casts_shadow(whole) and n <= 16 * size:  # the shadow of all rows is as cheap as the first rungs
             size, higher = n, []
-        problem, gaps, at_home = self._summary(size, None), None, not higher
+        problem, at_home = self._summary(size, sensitivities), not higher
         while not at_home:
             islands = self._islands(problem, starts)
             brief = min(_BRIEF_PASSES * problem.pass_work, self.limits.work / 4)
-            if not in_cells(whole):  # little of what is gained on a few drawn rows carries over
+            if not is_uniform:  # a few rows decide the cost, and moves among them are cheapest here
+                brief = min(2 * self.algorithm.budget(problem)[0], self.limits.work / 4)
+            elif not in_cells(whole):  # little of what is gained on a few drawn rows carries over
                 brief = min(brief, max(whole.pass_work / 2, 1.5e8))
             self._run(islands, self.limits._replace(work=brief))
             self._add_up(islands)
@@ -93,26 +138,28 @@ class Campaign:
                 return labelling
             too_dear = self.limits.work < _FEWEST_PASSES * problem.pass_work * higher[0] / size
             stay = too_dear or is_faithful(whole, size, problem, islands.best.cost)
-            size = size if stay else higher.pop(0)
+            searched, size = size, size if stay else higher.pop(0)
             at_home = stay or not higher
-            if at_home and rows_needed(whole, size) < n:
-                gaps = self.judge.label(islands.best.centres, with_gaps=True).gaps[:, 0]
-            if not stay or gaps is not None:
-                problem = self._summary(size, gaps)
+            if at_home and any(rows_needed(whole, rung) < n for rung in (searched, size, *higher[-1:])):
+                labelling = self.judge.label(islands.best.centres)
+                sensitivities = self._sensitivities(labelling)
+                if is_uniform and self._is_poor_start(labelling, sensitivities, islands.best.cost, searched):
+                    return self._climb(given, sensitivities)
+            if not stay or rows_needed(whole, size) < n:
+                problem = self._summary(size, sensitivities)
             starts = [self._approach(problem, elite.centres) for elite in islands.bests.values()]
             if not in_cells(whole) and starts[0] is not None and (labelling := self.judge.verdict(starts[0])):
                 return labelling
-        return Home(problem, starts, higher[-1] if higher else None, gaps)
+        return Home(problem, starts, size, higher[-1] if higher else None, sensitivities)
 
     def _casts_shadow(self, problem: Problem) -> bool:
         """A thorough search stays in all columns, for the last hundredth of a per cent."""
         return self.tuned and self.settings.effort != "thorough" and casts_shadow(problem)
 
-    def _narrowed(self, home: Home) -> Home:
-        shadow = Shadow.of(home.problem, home.starts[0], np.random.default_rng(self.settings.seed), self.threads)
+    def _narrowed(self, home: Home, shadow: Shadow) -> Home:
         self.work += 2 * home.problem.pass_work
         starts = [None if start is None else shadow.lower(start) for start in home.starts]
-        return Home(shadow.problem, starts, home.top or len(home.problem.samples), home.gaps, shadow)
+        return home._replace(problem=shadow.problem, starts=starts, top=home.top or home.size, shadow=shadow)
 
     def _approach(self, problem: Problem, centres: np.ndarray) -> np.ndarray:
         """In many dimensions a cat's first sweeps skip almost nothing, so all cores make them as Lloyd's steps."""
@@ -127,7 +174,7 @@ class Campaign:
             centres = recentred(problem, labelling)
         return centres
 
-    def _settle_down(self, home: Home) -> Labelling:
+    def _settle_down(self, home: Home) -> tuple[Labelling, float]:
         """Spend the budget. On a summary, only a look at all rows can tell whether a target is met."""
         islands, limits = self._islands(home.problem, home.starts), self._limits_for(home.problem)
         store = self.runtime.checkpoints
@@ -158,7 +205,7 @@ class Campaign:
                 seen, labelling = best.cost, self._finish(best.centres, home, last=spent)
             if spent or labelling.cost <= limits.target:
                 self._add_up(islands)
-                return labelling
+                return labelling, best.cost
             next_look = 1.6 * max(island.work for island in crew)
 
     def _finish(self, centres: np.ndarray, home: Home, *, last: bool) -> Labelling:
@@ -172,7 +219,7 @@ class Campaign:
         if home.top:
             if labelling := self.judge.verdict(centres):
                 return labelling
-            islands = self._islands(self._summary(home.top, home.gaps), [centres])
+            islands = self._islands(self._summary(home.top, home.sensitivities), [centres])
             work = self.algorithm.budget(islands.problem)[0] / 2
             self._run(islands, self.limits._replace(work=work, generations=0))
             centres, self.work = islands.best.centres, self.work + islands.work
@@ -193,7 +240,7 @@ class Campaign:
         target = limits.target if problem is self.whole else 0
         return limits._replace(target=max(target, problem.floor if self.tuned else 0))
 
-    def _summary(self, size: int, gaps: np.ndarray | None) -> Problem:
+    def _summary(self, size: int, sensitivities: Sensitivities | None) -> Problem:
         whole = self.whole
         if size == len(whole.samples):
             if not self.checked:
@@ -202,7 +249,7 @@ class Campaign:
             return whole
         if in_cells(whole):
             self.work += rows_needed(whole, size) * (2500 + 250 * whole.samples.shape[1])
-        return summarise(whole, size, gaps, np.random.default_rng([self.settings.seed, size]))
+        return summarise(whole, size, sensitivities, np.random.default_rng([self.settings.seed, size]))
 
     def _islands(self, problem: Problem, starts: list[np.ndarray | None]) -> Archipelago:
         return Archipelago(problem, self.algorithm, self.settings.seed, starts, staggered=self.tuned)

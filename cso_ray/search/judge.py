@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from cso_ray.search.coreset import uniform_sample
 from cso_ray.search.island import Limits
 from cso_ray.search.labelling import Labelling, label_rows, refine
 from cso_ray.search.pool import Pool
 from cso_ray.search.problem import Problem
-from cso_ray.search.summary import drawn
 
 _WITNESSES = 2**14
 
@@ -24,10 +24,10 @@ class Judge:
     def seconds(self) -> float:
         return time.perf_counter() - self.began
 
-    def label(self, centres: np.ndarray, with_gaps: bool = False) -> Labelling:
-        if with_gaps or self._latest is None or self._latest.centres is not centres:
+    def label(self, centres: np.ndarray) -> Labelling:
+        if self._latest is None or self._latest.centres is not centres:
             self.work += self.problem.pass_work
-            self._latest = label_rows(self.problem, centres, self.threads, with_gaps)
+            self._latest = label_rows(self.problem, centres, self.threads)
         return self._latest
 
     def refine(self, centres: np.ndarray, passes: int, tolerance: float) -> Labelling:
@@ -53,4 +53,4 @@ class Judge:
 
     @cached_property
     def _witnesses(self) -> Problem:
-        return drawn(self.problem, _WITNESSES, None, np.random.default_rng(0))
+        return uniform_sample(self.problem, _WITNESSES, np.random.default_rng(0))

@@ -31,6 +31,7 @@ class Shadow(NamedTuple):
     source: Problem
     problem: Problem  # its excess is the cost along the axes that were left out
     axes: np.ndarray
+    largest_loss: float  # the most that one row adds to that excess
 
     @classmethod
     @one_blas_thread()
@@ -50,7 +51,12 @@ class Shadow(NamedTuple):
         lost = np.vecdot(points, points) - np.vecdot(cast, cast)
         excess = max(float(lost @ weights), 0) * source.cost_unit
         samples = cast.astype(np.float64) / source.frame.scale
-        return cls(source, replace(source, samples=samples, excess=excess), axes)
+        return cls(
+            source,
+            replace(source, samples=samples, excess=excess),
+            axes,
+            float((lost * weights).max()) * source.cost_unit,
+        )
 
     @one_blas_thread()
     def lower(self, centres: np.ndarray) -> np.ndarray:

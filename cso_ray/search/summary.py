@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cso_ray.kernels.cells import cut_cells
+from cso_ray.search.coreset import Sensitivities, uniform_sample
 from cso_ray.search.labelling import check_values
 from cso_ray.search.problem import Problem
 
@@ -47,11 +48,11 @@ def is_faithful(problem: Problem, size: int, summary: Problem, cost: float) -> b
     )
 
 
-def summarise(problem: Problem, size: int, gaps: np.ndarray | None, rng: np.random.Generator) -> Problem:
-    """About `size` weighted rows. `gaps` are the rows' distances to the best centres so far, in any unit."""
+def summarise(problem: Problem, size: int, sensitivities: Sensitivities | None, rng: np.random.Generator) -> Problem:
+    """About `size` weighted rows. Without the rows' `sensitivities`, any draw is uniform."""
     whole = problem
     if (count := rows_needed(problem, size)) < len(problem.samples):
-        problem = drawn(problem, count, gaps, rng)
+        problem = sensitivities.coreset(count, rng) if sensitivities else uniform_sample(problem, count, rng)
     if not 1e-30 < np.abs(problem.samples).max() < 1e30:
         check_values(whole.samples)  # so that the message names the user's row
     if len(problem.samples) <= size:
@@ -60,19 +61,3 @@ def summarise(problem: Problem, size: int, gaps: np.ndarray | None, rng: np.rand
     means = problem.frame.leave(cells.means, problem.samples.shape[1]).astype(problem.samples.dtype)
     excess = float(cells.errors.sum()) * problem.cost_unit if problem.squared else 0.0
     return replace(problem, samples=means, weights=cells.masses * problem.mean_weight, excess=excess)
-
-
-def drawn(problem: Problem, count: int, gaps: np.ndarray | None, rng: np.random.Generator) -> Problem:
-    """A stratified draw, half by weight and half by cost, so that a rare and distant group is not missed."""
-    n, weighted = len(problem.samples), len(problem.weights) > 0
-    places = (np.arange(count) + rng.random(count)) / count
-    if gaps is None and not weighted:
-        rows = np.minimum((places * n).astype(np.intp), n - 1)
-        return replace(problem, samples=problem.samples.take(rows, axis=0), weights=np.full(count, n / count))
-    odds = np.ones(n)
-    if gaps is not None:
-        np.power(np.minimum(gaps, np.finfo(gaps.dtype).max), 2 if problem.squared else 1, out=odds, dtype=float)
-        odds += np.average(odds, weights=problem.weights if weighted else None) or 1
-    running = np.cumsum(odds * problem.weights if weighted else odds)
-    rows, hits = np.unique(np.minimum(running.searchsorted(places * running[-1]), n - 1), return_counts=True)
-    return replace(problem, samples=problem.samples.take(rows, axis=0), weights=hits * running[-1] / count / odds[rows])

@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cso_ray.analysis.error_curve import importance_draw
 from cso_ray.errors import InputError
+from cso_ray.search.coreset import Sensitivities, Totals
+from cso_ray.search.labelling import label_rows
+from cso_ray.search.pool import LocalPool
+from cso_ray.solve import as_problem
 from cso_ray.workflows.outcome import Failure
 from cso_ray.workflows.parts import Parts
 
 HELD_CELLS = 1 << 24  # up to this many numbers stay in memory; beyond it, each pass reads the files again
 SUMMARY_CELLS = 1 << 22
+_LEAST_ROWS_PER_CLASS = 20
 _BLOCK_CELLS = 1 << 20
 
 
@@ -84,9 +89,25 @@ def _itself(block: Block) -> list[Block]:
     return [block]
 
 
-def _draw(read: Reader, moments: Moments, size: int, seed: int, index: int, part: Any) -> list[Block]:
-    draw = partial(importance_draw, mean=moments.mean, total=moments.total, scatter=moments.scatter.sum(), size=size)
-    return [Block(*draw(*block, seed=[seed, index, at])) for at, block in enumerate(read(part))]
+def _sensitivities(read: Reader, centres: np.ndarray, squared: bool, part: Any) -> Iterator[Sensitivities]:
+    for block in read(part):
+        problem = as_problem(*block, len(centres), squared)
+        labels = label_rows(problem, centres, LocalPool(1)).labels if len(centres) > 1 else None
+        yield Sensitivities.of(problem, centres, labels)
+
+
+def _totals(read: Reader, centres: np.ndarray, squared: bool, _: int, part: Any) -> list[Totals]:
+    """The sum over a part's blocks, if it has any."""
+    blocks = [block.totals for block in _sensitivities(read, centres, squared, part)]
+    return blocks and [reduce(Totals.merged, blocks)]
+
+
+def _draw(
+    read: Reader, centres: np.ndarray, squared: bool, totals: Totals, size: int, seed: int, index: int, part: Any
+) -> list[Block]:
+    rng, blocks = np.random.default_rng([seed, index]), _sensitivities(read, centres, squared, part)
+    coresets = (block._replace(totals=totals).coreset(size, rng) for block in blocks)
+    return [Block(coreset.samples, coreset.weights) for coreset in coresets]
 
 
 def _concatenated(blocks: list[Block]) -> Block:
@@ -103,6 +124,7 @@ class Shards:
     held: Block | None  # every sample, if they are few enough
     lengths: list[int] = field(default_factory=list)  # the rows of each part that was read
     remarks: list[Any] = field(default_factory=list)  # what the reader returned for each
+    coreset: Block | None = None  # the latest that was drawn
 
     @classmethod
     def survey(cls, parts: Parts, read: Reader, failures: list[Failure], *, hold: bool = False) -> "Shards":
@@ -138,11 +160,20 @@ class Shards:
         parts, read = (Parts(split(self.held), self.parts.runtime), _itself) if self.held else (self.parts, self.read)
         return parts.map(stage, partial(function, read, *arguments))
 
-    def drawn(self, size: int, seed: int) -> Block:
-        """About `size` weighted rows that stand for all."""
-        return _concatenated([b for blocks in self.map("Sampling", _draw, self.moments, size, seed) for b in blocks])
-
     def summary(self, k: int, seed: int) -> Block:
-        """What the islands search: every sample if they are held."""
-        width = np.size(self.moments.mean)
-        return self.held or self.drawn(max(20 * k, SUMMARY_CELLS // max(width, 8)), seed)
+        """What the islands search: every sample if they are held, else a coreset drawn around the mean."""
+        if self.held:
+            return self.held
+        totals = Totals.of_one_cluster(self.moments.total, self.moments.scatter.sum())
+        return self._drawn(self.moments.mean[None], True, totals, k, seed)
+
+    def redrawn(self, centres: np.ndarray, squared: bool, seed: int) -> Block:
+        """A coreset that holds the samples which these centres serve worst. It takes two passes."""
+        parts = self.map("Measuring", _totals, centres, squared)
+        return self._drawn(centres, squared, reduce(Totals.merged, chain.from_iterable(parts)), len(centres), seed)
+
+    def _drawn(self, centres: np.ndarray, squared: bool, totals: Totals, k: int, seed: int) -> Block:
+        size = max(_LEAST_ROWS_PER_CLASS * k, SUMMARY_CELLS // max(centres.shape[1], 8))
+        parts = self.map("Sampling", _draw, centres, squared, totals, size, seed)
+        self.coreset = _concatenated(list(chain.from_iterable(parts)))
+        return self.coreset

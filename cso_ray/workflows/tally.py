@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cso_ray.search.coreset import TOLERANCE, agrees
 from cso_ray.search.pool import LocalPool
 from cso_ray.search.runtime import Runtime
 from cso_ray.search.solution import Solution
 from cso_ray.settings.search import SearchSettings
-from cso_ray.solve import assign, margins
+from cso_ray.solve import assign, margins, solve
 from cso_ray.workflows.outcome import Exhibit
 from cso_ray.workflows.shards import Block, Reader, Shards
 
 _PASSES = {"quick": 1, "normal": 3, "thorough": 10}
 _LEAST_GAIN = 1e-5
+_MOST_REDRAWS = 5
 _EXHIBITED, _EXHIBITED_CELLS = 5000, 1 << 21
 _NEVER = np.iinfo(np.int64).max // 2
 
@@ -111,28 +113,48 @@ def refine(
     """Carry a solution from the summary to all samples. `snap` moves centres to the nearest that are allowed."""
     squared, moving = settings.squared, snap is not None or shards.held is None
 
-    def tried(centres: np.ndarray) -> tuple[Solution, Tally]:
+    def tried(centres: np.ndarray, search: Solution) -> tuple[Solution, Tally]:
         centres = snap(centres) if snap else centres
         tally = _tally(shards, _Request(centres, squared, moving, labels))
-        return _costed(solution, centres, tally, squared), tally
+        return _costed(search, centres, tally, squared), tally
 
     def completed(best: Solution, tally: Tally) -> tuple[Solution, Tally]:
         """Rounding may empty a class, and a summary may miss a rare value: the worst-served row takes the place."""
         while np.count_nonzero(tally.members) < k and tally.far[0] > 0:
-            filled = tried(np.vstack([best.centres[tally.members > 0], tally.far[1]]))
+            filled = tried(np.vstack([best.centres[tally.members > 0], tally.far[1]]), best)
             if filled[0].cost >= best.cost:
                 break
             best, tally = filled
         return best, tally
 
-    best, tally = completed(*tried(solution.centres))
+    def confirmed(best: Solution, tally: Tally) -> tuple[Solution, Tally]:
+        """Search new coresets, until the cost on all samples agrees with that on the coreset or stops falling."""
+        runtime = shards.parts.runtime
+        for redraw in range(1, _MOST_REDRAWS + 1):
+            if shards.coreset is None or best.cost <= (settings.target_cost or 0):
+                break
+            samples, weights = shards.coreset
+            if agrees(assign(samples, best.centres, runtime, weights=weights, squared=squared).cost, best.cost):
+                break
+            samples, weights = shards.redrawn(best.centres, squared, settings.seed + redraw)
+            # A time limit was spent on the first search.
+            found = solve(samples, min(k, len(samples)), settings.changed(max_time=None), runtime, weights=weights)
+            earlier = best.cost
+            best, tally = min((best, tally), tried(found.centres, found), key=lambda pair: pair[0].cost)
+            if best.cost > earlier * (1 - TOLERANCE):
+                break
+        return best, tally
+
     # The rivals of the tuned swarm are judged by what they find themselves.
-    for _ in range(_PASSES[settings.effort] * (moving and settings.algorithm == "cso")):
+    tuned = settings.algorithm == "cso"
+    best, tally = tried(solution.centres, solution)
+    best, tally = completed(*(confirmed(best, tally) if tuned else (best, tally)))
+    for _ in range(_PASSES[settings.effort] * (moving and tuned)):
         stepped = best.centres + tally.pull / np.where(tally.grip > 0, tally.grip, 1)[:, None]
         if best.cost <= (settings.target_cost or 0) or (snap and np.array_equal(snap(stepped), best.centres)):
             break
         earlier = best.cost
-        best, tally = min((best, tally), tried(stepped), key=lambda pair: pair[0].cost)
+        best, tally = min((best, tally), tried(stepped, best), key=lambda pair: pair[0].cost)
         if best.cost > earlier * (1 - _LEAST_GAIN):
             break
     best, tally = completed(best, tally)
@@ -141,7 +163,7 @@ def refine(
         return best, tally
     # A sample midway between two centres goes to the first, so the new order needs a new count.
     moving = False
-    return tried(best.centres[order])
+    return tried(best.centres[order], best)
 
 
 def _costed(solution: Solution, centres: np.ndarray, tally: Tally, squared: bool) -> Solution:

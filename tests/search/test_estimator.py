@@ -1,3 +1,5 @@
+import threading
+
 import naive
 import numpy as np
 import pytest
@@ -5,8 +7,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering
+from cso_ray.search.pool import usable_cores
 
 # scikit-learn excuses its own KMeans from this one: weights change the random draws.
 EXCUSED = {"check_sample_weight_equivalence_on_dense_data": "as for KMeans"}
@@ -41,3 +45,19 @@ def test_transform_and_score():
 def test_bad_parameters(options, cause):
     with pytest.raises(ValueError, match=cause):
         CatSwarmClustering(**options).fit(naive.blobs(20, 2, 2))
+
+
+@pytest.mark.skipif(usable_cores() < 2, reason="one core starts no threads in any case")
+@pytest.mark.parametrize(
+    ("limits", "n_jobs", "threaded"),
+    [(1, None, False), ({"openmp": 1}, None, False), ({"blas": 1}, None, True), (2, None, True), (1, 2, True)],
+)
+def test_it_obeys_threadpool_limits_unless_given_n_jobs(limits, n_jobs, threaded, monkeypatch):
+    rows, started, start = naive.blobs(150_000, 8, 4), [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
+    model = CatSwarmClustering(20, effort="quick", n_jobs=n_jobs)
+    with threadpool_limits(2), threadpool_limits(limits):
+        for call in (model.fit, model.predict, model.score):
+            started.clear()
+            call(rows)
+            assert bool(started) == threaded
