@@ -1,7 +1,7 @@
 """Coresets: a few weighted rows on which any centres cost about what they cost on all rows.
 
 Rows are drawn by their sensitivity, the share of the cost that they could come to carry, as judged from some rough
-centres (Feldman and Langberg). With the mean as the only centre, this is Bachem, Lucic and Krause's lightweight coreset.
+centres (Feldman and Langberg). With the mean as the only centre, this is Bachem and others' lightweight coreset.
 """
 
 import math

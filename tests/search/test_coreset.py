@@ -2,6 +2,7 @@ import naive
 import numpy as np
 import pytest
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering, cluster_table
 from cso_ray.analysis.error_curve import ErrorCurve
@@ -39,7 +40,8 @@ def generated(tail, shape, seed=0):
 
 
 def kmeans_cost(rows, k, weights=None):
-    return KMeans(k, n_init=10, random_state=0).fit(rows, sample_weight=weights).inertia_
+    with threadpool_limits(1):  # on a busy machine, its threads spend their time waiting for each other
+        return KMeans(k, n_init=10, random_state=0).fit(rows, sample_weight=weights).inertia_
 
 
 @pytest.mark.parametrize("beyond", [0, 1])
