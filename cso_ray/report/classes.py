@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 
 from cso_ray.report.embed import Drawing, picture_uri
-from cso_ray.report.words import number
-from cso_ray.workflows.outcome import Exhibit
+from cso_ray.report.words import told_apart
+from cso_ray.workflows.outcome import ClassMeans, Exhibit
 
 TILE = 64
 TILES_ACROSS = 24
@@ -54,24 +54,27 @@ def tile_sheet(exhibit: Exhibit, rows: np.ndarray) -> str:
 
 def telling_traits(exhibit: Exhibit, classes: list[int]) -> list[list[Trait]]:
     """For each class, the traits whose mean lies farthest from the mean of all other samples."""
-    names, at = list(exhibit.traits), np.array(classes, int)
-    if not names or not len(exhibit.classes):
+    if not exhibit.traits or not len(exhibit.classes):
         return [[] for _ in classes]
-    slots = max(classes) + 1
-    members = np.bincount(exhibit.classes, minlength=slots)[at]
-    own, others, gaps = np.empty((3, len(names), len(classes)))
+    names, means, weights, deviations = exhibit.means or _class_means(exhibit, max(classes))
+    at = np.array(classes) - 1
     with np.errstate(all="ignore"):  # an empty class, or a constant trait, gives no gap
-        for index, values in enumerate(exhibit.traits.values()):
-            values = np.asarray(values, float)
-            sums = np.bincount(exhibit.classes, values, slots)[at]
-            own[index], others[index] = sums / members, (values.sum() - sums) / (len(values) - members)
-            gaps[index] = abs(own[index] - others[index]) / values.std() if np.ptp(values) else 0
-    gaps[~np.isfinite(gaps)] = 0
+        sums = means * weights[:, None]
+        own, others = means[at], (sums.sum(axis=0) - sums[at]) / (weights.sum() - weights[at, None])
+        gaps = abs(own - others) / deviations
+    gaps[~np.isfinite(gaps) | (weights[at, None] == 0) | np.isclose(own, others, 1e-12, 0)] = 0
     return [
         [
-            Trait(names[t], own[t, c] > others[t, c], number(own[t, c], 3), number(others[t, c], 3))
-            for t in np.argsort(-gaps[:, c], kind="stable")[:_MOST_TRAITS]
-            if gaps[t, c] >= _SMALLEST_GAP
+            Trait(names[t], own[c, t] > others[c, t], *told_apart(own[c, t], others[c, t]))
+            for t in np.argsort(-gaps[c], kind="stable")[:_MOST_TRAITS]
+            if gaps[c, t] >= _SMALLEST_GAP
         ]
         for c in range(len(classes))
     ]
+
+
+def _class_means(exhibit: Exhibit, k: int) -> ClassMeans:
+    members = np.bincount(exhibit.classes, minlength=k + 1)[1:]
+    sums = np.column_stack([np.bincount(exhibit.classes, values, k + 1)[1:] for values in exhibit.traits.values()])
+    deviations = np.array([np.std(values, dtype=float) for values in exhibit.traits.values()])
+    return ClassMeans(list(exhibit.traits), sums / np.maximum(members, 1)[:, None], members, deviations)

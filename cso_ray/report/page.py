@@ -15,7 +15,7 @@ from cso_ray.report.views import View, within_budget
 from cso_ray.report.words import counted, number
 from cso_ray.workflows.outcome import Outcome
 
-MOST_CLASSES = 64
+MOST_CLASSES = 256  # that are described; the rest are listed with their sizes
 MOST_LISTED = 200  # pictures, failures and notes
 _MOST_ISLANDS = 12
 _MOST_MEASUREMENTS = 20
@@ -32,7 +32,7 @@ def headline(outcome: Outcome) -> str:
 def report_page(outcome: Outcome, views: list[View]) -> bytes:
     exhibit, counts, views = outcome.exhibit, outcome.counts, within_budget(views)
     colours = class_colours(len(counts)) if outcome.palette is None else outcome.palette
-    shown = (np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES]) + 1).tolist()
+    shown = list(range(1, min(len(counts), MOST_CLASSES) + 1))
 
     sheets = classes.contact_rows(exhibit, shown)
     tiled = np.concatenate([np.empty(0, int), *sheets])
@@ -69,6 +69,7 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
         views=views,
         hover_limit=_MOST_HOVERED if views and views[-1].rows.stop > _MOST_HOVERED else None,
         cards=cards,
+        other_classes=", ".join(f"{at + 1}: {counts[at]:,}" for at in range(len(shown), len(counts))),
         tiles=classes.tile_sheet(exhibit, tiled),
         tiles_across=classes.TILES_ACROSS,
         map_marks=scatter.map_marks(places, exhibit.classes[mapped], colours),
@@ -88,7 +89,7 @@ def _figures(outcome: Outcome) -> dict[str, str]:
     figures = {"Pictures": f"{len(outcome.scenes):,}"} if len(outcome.scenes) > 1 else {}
     if outcome.accuracy is not None:
         figures["Accuracy"] = f"{outcome.accuracy:.1%}"
-    if len(confidence):
+    if len(confidence) and outcome.exhibit.means is None:
         figures["Median confidence"] = f"{np.median(confidence):.2f}"
     return figures | {"Cost": number(solution.cost), "Jc": number(solution.jc), "Backend": solution.backend}
 

@@ -7,15 +7,18 @@ from cso_ray.report.colours import css
 
 WIDTH, HEIGHT, MARGIN = 440, 330, 22
 MOST_DOTS = 3000
+_DOTS_OF_A_RARE_CLASS = 20
 _MOST_NAMED = 30  # classes whose number is written on the map
 
 
 def map_rows(classes: np.ndarray) -> np.ndarray:
-    """A draw of the samples, with at least one of each class while there is room."""
+    """A draw of the samples, with some of each class however rare."""
     if len(classes) <= MOST_DOTS:
         return np.arange(len(classes))
-    firsts = np.unique(classes, return_index=True)[1][: MOST_DOTS // 2]
-    return np.union1d(firsts, np.random.default_rng(0).choice(len(classes), MOST_DOTS - len(firsts), replace=False))
+    sizes = np.bincount(classes)
+    least = np.clip(MOST_DOTS // (2 * np.count_nonzero(sizes)), 1, _DOTS_OF_A_RARE_CLASS)
+    drawn = np.random.default_rng(0).random(len(classes)) < np.maximum(MOST_DOTS / len(classes), least / sizes[classes])
+    return np.union1d(np.unique(classes, return_index=True)[1], np.flatnonzero(drawn))
 
 
 def map_places(features: np.ndarray) -> np.ndarray:

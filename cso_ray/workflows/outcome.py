@@ -34,6 +34,15 @@ class Scene(NamedTuple):
     labels: Callable[[], np.ndarray]  # objects: ids; pixels: class numbers; 0 for neither
 
 
+class ClassMeans(NamedTuple):
+    """Figures of all samples, by weight."""
+
+    names: list[str]
+    means: np.ndarray  # a row per class, and a column per name
+    weights: np.ndarray  # of each class
+    deviations: np.ndarray  # the standard deviation of each column, over all classes
+
+
 class Exhibit(NamedTuple):
     """The samples that the report shows: every object or image, or a draw of the rows or pixels."""
 
@@ -43,6 +52,7 @@ class Exhibit(NamedTuple):
     traits: dict[str, np.ndarray]  # named, readable values: measurements, channels or columns
     columns: dict[str, np.ndarray]  # objects: all of objects.csv; images: all of images.csv
     thumbnails: Callable[[np.ndarray], list[np.ndarray]] | None = None  # rows -> 8-bit RGB, at most 64 px a side
+    means: ClassMeans | None = None  # if the samples are a draw
 
 
 @dataclass(frozen=True)

@@ -26,4 +26,4 @@ def test_many_pictures_show_only_the_first_few_but_all_are_annotated(tmp_path):
 def test_many_classes_and_columns_make_a_small_page(tmp_path):
     rows = np.random.default_rng(0).normal(size=(1000, 200))
     page = page_of(cso_ray.cluster_table(rows, k=300, effort="quick"), tmp_path)
-    assert b"the 64 largest classes" in page and len(page) < 500_000
+    assert b">256</span>" in page and b", 300: " in page and len(page) < 600_000
