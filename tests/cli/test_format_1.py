@@ -4,10 +4,15 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+
+from cso_ray import apply_model
 
 STORED = Path(__file__).parent / "format_1"
+FEATURES = STORED / "features"
 
 
 @pytest.mark.parametrize(
@@ -32,3 +37,29 @@ def test_a_stored_result_can_be_repeated_and_replaced(cli):
     run = cli("objects", "renamed.png", *(f"--{name.replace('_', '-')}={value}" for name, value in given.items()))
     assert run.result.keys() >= stored.keys() and run.result["counts"] == stored["counts"]
     assert not list(run.folder.glob("sheet.*"))
+
+
+def _inputs():
+    letters, solids = (np.asarray(Image.open(FEATURES / f"{name}.png")) for name in ("letters", "solids"))
+    ramp = (np.add.outer(3 * np.arange(192), 5 * np.arange(192)) % 256).astype(np.uint8)
+    scene = np.minimum(solids, ramp[..., None])
+    return {
+        "letters": letters,
+        "solids": solids,
+        "solids16": solids.astype(np.uint16) * 12 + 100,
+        "cells": [letters[y : y + 40, x : x + 40] for y in range(0, 120, 40) for x in range(0, 240, 40)],
+        "crops": [scene[y : y + 60, x : x + 90] for y in (24, 72, 120) for x in (24, 50, 72, 100)],
+    }
+
+
+@pytest.mark.parametrize("model", [path.stem for path in sorted(FEATURES.glob("*.npz"))])
+def test_the_same_pixels_and_outlines_get_the_same_classes_and_confidence(model):
+    """The inputs are new to each model, so any change to a feature moves their confidence."""
+    if "deep" in model:
+        pytest.importorskip("transformers")
+    expected = pd.read_csv(FEATURES / "expected.csv").query("model == @model")
+    name = expected["input"].iloc[0]
+    mask = FEATURES / f"{name.removesuffix('16')}.objects.tif"
+    table = apply_model(FEATURES / f"{model}.npz", _inputs()[name], **({"mask": mask} if mask.exists() else {})).table
+    assert table["class"].tolist() == expected["class"].tolist()
+    np.testing.assert_allclose(table["confidence"], expected["confidence"], atol=2e-3)
