@@ -60,7 +60,8 @@ def match_masks(pictures: Sequence[Input], masks: Sequence[Source], location: st
     """
     stems = {_stem(_path(picture.name)) for picture in pictures}
     files = [os.path.realpath(picture.location) if isinstance(picture, Source) else None for picture in pictures]
-    by_file = {os.path.realpath(mask.location): mask for mask in masks}
+    mask_files = [os.path.realpath(mask.location) for mask in masks]
+    by_file = set(mask_files)
     if len(masks) == 1 and location.lower().endswith(PICTURE_SUFFIXES) and "*" not in location:
         pairs = [(picture, masks[0]) for picture, file in zip(pictures, files, strict=True) if file not in by_file]
         if not pairs:
@@ -74,7 +75,7 @@ def match_masks(pictures: Sequence[Input], masks: Sequence[Source], location: st
 
     kept = [(picture, file) for picture, file in zip(pictures, files, strict=True) if is_picture(picture.name, file)]
     own = {file for _, file in kept}
-    others = [mask for file, mask in by_file.items() if file not in own]
+    others = [mask for file, mask in zip(mask_files, masks, strict=True) if file not in own]
     names = Names((mask.name for mask in others), masks=True)
     return [(picture, None if (at := names.find(picture.name)) is None else others[at]) for picture, _ in kept]
 
