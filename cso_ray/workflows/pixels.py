@@ -24,11 +24,12 @@ from cso_ray.settings.pixels import PixelsSettings
 from cso_ray.vision.depth import Depth, Whites
 from cso_ray.workflows.classify import classify, fewer_classes, range_searched
 from cso_ray.workflows.colours import CAMERA_TYPES, Colours, Part, Space, blocks_of, pictures_of
+from cso_ray.workflows.exhibit import exhibit
 from cso_ray.workflows.outcome import Failure, Outcome, Scene
 from cso_ray.workflows.painter import Painter, display
 from cso_ray.workflows.parts import Parts
 from cso_ray.workflows.shards import Block, Shards
-from cso_ray.workflows.tally import Tally, evaluate, exhibit, refine
+from cso_ray.workflows.tally import Tally, evaluate, refine
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -159,7 +160,7 @@ class _Job:
             solution=solution,
             model=Model("pixels", stored, {"centres": centres, "palette": palette}, {"space": asdict(space)}),
             counts=counts,
-            exhibit=exhibit(summary, centres, space.names),
+            exhibit=exhibit(summary, centres, tally.mass, self.shards.moments, space.names),
             table=table,
             files=files,
             scenes=scenes,

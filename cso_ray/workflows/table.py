@@ -28,10 +28,11 @@ from cso_ray.search.runtime import Runtime
 from cso_ray.search.solution import Solution
 from cso_ray.settings.table import TableSettings
 from cso_ray.workflows.classify import classify, fewer_classes, range_searched
+from cso_ray.workflows.exhibit import exhibit
 from cso_ray.workflows.outcome import Failure, Outcome
 from cso_ray.workflows.parts import Parts, threads
 from cso_ray.workflows.shards import Block, Moments, Shards
-from cso_ray.workflows.tally import Tally, evaluate, exhibit, label, refine
+from cso_ray.workflows.tally import Tally, evaluate, label, refine
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -196,7 +197,7 @@ class _Job:
             solution=solution,
             model=Model("table", settings, arrays, fitted),
             counts=tally.members,
-            exhibit=exhibit(summary, centres, self.names, self.scale),
+            exhibit=exhibit(summary, centres, tally.mass, self.shards.moments, self.names, self.scale),
             table=partial(self._frame, centres),
             files=partial(self._files, centres, tally.members),
             accuracy=scored,
