@@ -18,6 +18,7 @@ _HEAD_CELLS = 50_000
 _MOST_TITLES = 50
 _TELLING_ROWS = 20
 _SEPARATORS = "\t;|,"  # on a tie the first wins, since a comma may be a decimal mark
+_ROW_NAME = re.compile(r'"[^"]*" \S')  # as R writes it
 _COMMENTS = ("#", "```", "sep=")
 
 
@@ -79,6 +80,7 @@ def find_separator(text: str) -> str:
         return max(shares, key=shares.__getitem__)
     lines = [row.cells[0] for row in _first_rows(text, "\t")]
     spaced = sum(not is_number(line) and sum(map(is_number, line.split())) > 1 for line in lines)
+    spaced = max(spaced, sum(map(bool, map(_ROW_NAME.match, text.splitlines()[: len(lines)]))))
     return " " if 2 * spaced >= len(lines) > 0 else ","
 
 
@@ -136,19 +138,20 @@ def _numeric_columns(rows: list[Row], width: int) -> list[int]:
 def _further_headers(rows: list[Row], width: int) -> int:
     """How many rows below the header, `rows[0]`, hold other names or units: words where the data have numbers."""
     numeric = _numeric_columns(rows[1:], width)
+    in_numeric = [[row.cells[at] for at in numeric if at < len(row.cells)] for row in rows]
     count = 0
-    for row in rows[1:_MOST_TITLES]:
-        cells = [row.cells[at] for at in numeric if at < len(row.cells)]
+    for row, cells in zip(rows[1:_MOST_TITLES], in_numeric[1:], strict=False):
+        numbers = list(filter(is_number, cells))
+        worded = sum(map(is_word, cells)) > len(numbers) and set(numbers) <= {"1"}  # the unit of a pure number
         # Under several rows of column names, pandas gives the index's name a row of its own.
-        names_index = count and not any(row.cells[1:]) and not rows[0].cells[0]
-        if any(map(is_number, cells)) or not (any(map(is_word, cells)) or names_index):
+        names_index = count and not any(row.cells[1:]) and not rows[0].cells[0] and not numbers
+        if not (worded or names_index or set(row.cells) <= {"", "-"}):
             break
         count += 1
-    # A word such as "failed" that comes again among the numbers is a fault in the data, and will be named as one.
-    words = {cell for row in rows[1 : count + 1] for at in numeric for cell in row.cells[at : at + 1] if is_word(cell)}
-    again = words and any(
-        cell in words for row in rows[count + 1 :] for at in numeric for cell in row.cells[at : at + 1]
-    )
+    # A word such as "failed" that comes again among the numbers belongs to the data.
+    words = {cell for cells in in_numeric[1 : count + 1] for cell in cells}
+    words = set(filter(is_word, words)) or words & {"-"}
+    again = any(words.intersection(cells) for cells in in_numeric[count + 1 :])
     return 0 if again else count
 
 

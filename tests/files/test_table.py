@@ -47,6 +47,7 @@ SAME = {
     "two headers": "Details,,Values,\n" + CLEAN,
     "units": HEADER + "\n,,mm,(g)\n" + BODY,
     "names, short names and units": HEADER + "\nId,Name,X,M\n,,(mm),\n" + BODY,
+    "no units": HEADER + "\n,,-,-\n" + BODY,
     "quotes after spaces": CLEAN.replace(",", ", ").replace("Bo", '"Smith, J"'),
     "R with tabs": CLEAN.replace("id,", "").replace(",", "\t"),
     "R with spaces": CLEAN.replace("id,", "").replace(",", " ").replace("Bo", '"B  o"'),
@@ -90,6 +91,7 @@ def test_a_first_row_is_kept_unless_it_is_a_header(run, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (CLEAN + "".join(f"9,{name},1,2\n" for name in ("Mean", "SD", "Min", "Max")), "row 5.*sum up"),
         ("x,y\n1.5,\n,2.5\n", "Every row has a gap"),
         ("x,y\nfailed,failed\n1,2\n3,5\nfailed,failed\n4,4\n7,1\n", "row 1 .*'failed' is not a number"),
         (CLEAN.replace("\n009,Cy,6.2", "\n\n009,Cy,oops"), r"row 3 \(line 5\), column 'x': 'oops' is not a number"),
@@ -112,6 +114,11 @@ def test_a_first_row_is_kept_unless_it_is_a_header(run, content):
 def test_a_fault_is_named(run, content, message):
     with pytest.raises(InputError, match=message):
         run(content)
+
+
+def test_a_unit_of_1_and_a_single_column_from_r(run):
+    assert run("a,b,c\nmm,1,g\n1,2,3\n4,5,6\n").centres.tolist() == [[1, 2, 3], [4, 5, 6]]
+    assert run('"a" "b"\n"r" 1.5 "u"\n"s" 7.5 "v"\n').centres.tolist() == [[1.5], [7.5]]
 
 
 def test_options_settle_what_is_ambiguous(run):

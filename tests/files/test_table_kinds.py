@@ -37,9 +37,9 @@ def assert_sorted(result, columns=MEASURED):
 
 BOOKKEEPING = {
     "Fiji": "X,Y,XM,YM,BX,BY,FeretX,FeretY,FeretAngle,Angle,XStart,YStart,Slice,Ch,Frame",
-    "CellProfiler": "ImageNumber,ObjectNumber,Metadata_Well,Location_Center_X,Location_MaxIntensity_Y_DNA,Parent_Nuclei,"
-    "AreaShape_Center_Y,AreaShape_BoundingBoxMaximum_X,AreaShape_Orientation,Number_Object_Number,Group_Index,"
-    "Neighbors_FirstClosestObjectNumber_5,Cells_Location_Center_Z",
+    "CellProfiler": "ImageNumber,ObjectNumber,Metadata_Well,Location_Center_X,Location_MaxIntensity_Y_DNA,"
+    "Parent_Nuclei,AreaShape_Center_Y,AreaShape_BoundingBoxMaximum_X,AreaShape_Orientation,Number_Object_Number,"
+    "Group_Index,Neighbors_FirstClosestObjectNumber_5,Cells_Location_Center_Z",
     "regionprops": "label,centroid-0,centroid-1,bbox-0,bbox-3,centroid_weighted-1-0,centroid_local-0,orientation",
     "QuPath": "Centroid X µm,Centroid Y µm,Centroid X px,Object ID",
     "TrackMate": "TRACK_ID,POSITION_X,POSITION_Y,POSITION_T,FRAME",
@@ -58,6 +58,7 @@ def test_bookkeeping_is_carried(cells, random, program):
 
 def test_dates_are_known_by_their_values(cells, random):
     assert_sorted(cluster(cells.assign(taken=20240100 + random.integers(1, 29, 60) + 100 * random.integers(0, 9, 60))))
+    assert_sorted(cluster(cells.assign(taken=1_700_000_000 + random.integers(0, 10**7, 60))))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ _THING = (
     "|well|site|field|fov|position|row|col|column|batch|run|trial|experiment|session|replicate|rep|sample|specimen"
     "|subject|patient|animal|mouse|donor|group|serial|record|barcode|name|class|cluster|category|target|truth"
 )
-_NUMBERING = re.compile(rf"({_THING})( ?(number|num|no|nr|index|idx|id|code|label))?|cell (no|nr|index|id|label)")
+_NUMBERING = re.compile(rf"({_THING})( ?(number|num|no|nr|index|idx|id|code|label))?|cell( no| nr| index| id| label)?")
 _CELLPROFILER = re.compile(
     r"(.+ )?(metadata|parent|execution time|module error) .+|(.+ )?(image|object) number( .+)?|group length"
 )
@@ -29,7 +29,7 @@ _POSITION = re.compile(
     r"|[xyz] ?(min|max)|(min|max) ?(x|y|z|r|c|row|col)|c[xyz]|(area shape |.+ area shape )orientation|feret angle"
 )
 # One of these alone may be a measurement; with its partners it is a position.
-_POSITION_SETS = (
+_POSITION_SETS: tuple[tuple[set[str], set[str]], ...] = (
     ({"x", "y"}, {"z"}),
     ({"xm", "ym"}, {"zm"}),
     ({"bx", "by"}, {"bz"}),
@@ -40,6 +40,7 @@ _POSITION_SETS = (
 _ORIENTATION = {"angle", "orientation"}
 _UNIT = re.compile(r"[(\[].*?[)\]]|(?<=[ _])(px|pixels?|[µμunm]m|microns?)$")
 _YYYYMMDD = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+_UNIX_TIMES = 1.2e9, 2.1e9  # 2008 to 2036, in seconds; milliseconds are usual too
 
 
 def _words(name: str) -> str:
@@ -54,7 +55,10 @@ def is_record(name: str, numbers: np.ndarray) -> bool:
         return True
     if _TIME.fullmatch(words):
         return whole or bool((np.diff(numbers) >= 0).all())
-    return whole and (bool(_NUMBERING.fullmatch(words)) or all(_YYYYMMDD.fullmatch(f"{n:.0f}") for n in numbers))
+    if not whole:
+        return False
+    is_unix_time = any(((numbers > _UNIX_TIMES[0] * n) & (numbers < _UNIX_TIMES[1] * n)).all() for n in (1, 1e3))
+    return is_unix_time or bool(_NUMBERING.fullmatch(words)) or all(_YYYYMMDD.fullmatch(f"{n:.0f}") for n in numbers)
 
 
 def find_positions(names: list[str]) -> set[str]:

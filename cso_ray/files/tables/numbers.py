@@ -15,6 +15,7 @@ from cso_ray.files.tables.table import Table
 from cso_ray.files.tables.text import TextTable
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+_FIJI_SUMMARY = ["Mean", "SD", "Min", "Max"]  # the rows that its Summarize command adds
 _FEWEST_SUMMED = 5  # among fewer rows, one may be the sum of the others by chance
 
 
@@ -88,8 +89,12 @@ def checked_numbers(table: Table, positions: list[int], *, gaps: bool = False) -
             with np.errstate(all="ignore"):
                 sums = sums + (numbers.sum(axis=0) if finite else np.nansum(numbers, axis=0))
         yield numbers
-    if isinstance(table, TextTable) and rows > 2 and _is_total(batch, numbers[-1], sums, rows):
-        raise InputError(f"{table.place(rows - 1)}: this row holds the totals of those above it; delete it.")
+    if isinstance(table, TextTable) and rows > 2:
+        if _is_total(batch, numbers[-1], sums, rows):
+            raise InputError(f"{table.place(rows - 1)}: this row holds the totals of those above it; delete it.")
+        if any(column[-len(_FIJI_SUMMARY) :].to_pylist() == _FIJI_SUMMARY for column in batch.columns):
+            place = table.place(rows - len(_FIJI_SUMMARY))
+            raise InputError(f"{place}: the last rows, {', '.join(_FIJI_SUMMARY)}, sum up those above; delete them.")
 
 
 def _check_cells(table: Table, batch: pa.RecordBatch, positions: list[int], rows_above: int, gaps: bool) -> None:
@@ -129,6 +134,6 @@ def _fault(cell: object, gaps: bool, kind: str = "number") -> str | None:
 def _is_total(batch: pa.RecordBatch, last: np.ndarray, sums: np.ndarray, rows: int) -> bool:
     """Whether the last row adds up the others: in every column, or in one if it is labelled so."""
     adds_up = np.isclose(sums / 2, last, rtol=1e-3, atol=0) & (last != 0)
-    if any(_TOTAL.fullmatch(column[-1].as_py().strip()) for column in batch.columns):
+    if any(_TOTAL.fullmatch((column[-1].as_py() or "").strip()) for column in batch.columns):
         return bool(adds_up.any())
     return rows > _FEWEST_SUMMED and batch.num_columns > len(last) > 1 and bool(adds_up.all())
