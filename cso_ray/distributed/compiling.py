@@ -33,4 +33,4 @@ def compile_in_turn() -> None:
             lock.release()
 
     KernelCache.load_overload = load_or_take_turn  # type: ignore[method-assign,assignment]
-    KernelCache.save_overload = save_and_pass_turn
+    KernelCache.save_overload = save_and_pass_turn  # type: ignore[method-assign,assignment]

@@ -25,7 +25,7 @@ _BRIEF_PASSES = 30  # spent on a lower rung
 _FEWEST_PASSES = 25  # a rung is worth searching only if the budget buys this many passes over it
 _GAIN_AFTER_SHADOW = 5e-4  # about the most that settling in all columns takes off the cost
 _HIDDEN_SHARE = 0.02  # of the cost: a row that loses this much in a shadow may deserve a centre
-# A uniform sample is a poor start if its cost is off by this share, or if the costliest few rows carry that share.
+# A uniform sample is a poor start if its cost is far off, or if the costliest few rows carry a share of it.
 _GROSS_ERROR, _OUTLIERS_SHARE = 0.5, 0.02
 _OUTLIERS_PER_CLASS = 8
 
@@ -99,7 +99,7 @@ class Campaign:
 
     def _is_poor_start(self, labelling: Labelling, sensitivities: Sensitivities, estimate: float, size: int) -> bool:
         """Whether a uniform sample missed so much that many centres are in the wrong place."""
-        if self._confirms(labelling, estimate, size):
+        if rows_needed(self.whole, size) == len(self.whole.samples):
             return False
         outliers = sensitivities.totals.excess_of_costliest(_OUTLIERS_PER_CLASS * self.whole.k)
         return outliers > _OUTLIERS_SHARE * labelling.cost or not agrees(estimate, labelling.cost, _GROSS_ERROR)

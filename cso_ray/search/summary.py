@@ -11,6 +11,7 @@ from cso_ray.search.problem import Problem
 
 _ROWS_PER_CELL = 32
 _PLENTY = 1024  # rows per class that fix its centre to about 0.1% of the cost
+_FEWEST_DRAWN = 2**15  # with fewer, chance may rank two optima wrongly that lie a per cent apart
 
 
 def ladder(problem: Problem) -> list[int]:
@@ -42,7 +43,7 @@ def rows_needed(problem: Problem, size: int) -> int:
 def is_faithful(problem: Problem, size: int, summary: Problem, cost: float) -> bool:
     """Whether the best centres of the summary are as good as those of the problem, given its cost so far."""
     if not (in_cells(problem) and problem.squared):
-        return size >= _PLENTY * problem.k
+        return size >= max(_PLENTY * problem.k, _FEWEST_DRAWN)
     return summary.excess <= 0.01 * cost and rows_needed(problem, size) >= min(
         len(problem.samples), _PLENTY * problem.k
     )

@@ -68,6 +68,14 @@ def test_large_sets_with_many_outlying_classes(tail, shape, k):
     assert worst <= 1.002 * kmeans_cost(rows, k)
 
 
+def test_single_far_rows_among_many_columns_get_their_own_classes():
+    rows = np.random.default_rng(0).normal(size=(3700, 100))
+    rows[[5, 1800, 3000]] *= 11  # each then carries 3% of the cost
+    for seed in range(6):
+        labels = CatSwarmClustering(30, random_state=seed).fit(rows).labels_
+        assert np.bincount(labels)[labels[[5, 1800, 3000]]].tolist() == [1, 1, 1]
+
+
 def test_light_rows_far_away_are_not_missed():
     rows = generated("lognormal", (50_000, 2))
     weights = 1 / (1 + np.sqrt(rows.sum(axis=1)))
