@@ -20,7 +20,7 @@ COMMANDS = {
         "single:objects": "Find the objects in pictures and sort them into classes.",
         "single:pixels": "Cluster the pixels of pictures by colour or channel values.",
         "single:images": "Cluster whole pictures.",
-        "single:table": "Cluster the rows of CSV, TSV, Parquet or .npy files.",
+        "single:table": "Cluster the rows of CSV, TSV, Excel, Parquet or .npy files.",
         "single:apply": "Give new inputs the classes of a saved model.",
     },
     "Batches": {

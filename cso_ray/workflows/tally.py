@@ -13,13 +13,11 @@ from cso_ray.search.runtime import Runtime
 from cso_ray.search.solution import Solution
 from cso_ray.settings.search import SearchSettings
 from cso_ray.solve import assign, margins, solve
-from cso_ray.workflows.outcome import Exhibit
 from cso_ray.workflows.shards import Block, Reader, Shards
 
 _PASSES = {"quick": 1, "normal": 3, "thorough": 10}
 _LEAST_GAIN = 1e-5
 _MOST_REDRAWS = 5
-_EXHIBITED, _EXHIBITED_CELLS = 5000, 1 << 21
 _NEVER = np.iinfo(np.int64).max // 2
 
 
@@ -171,14 +169,3 @@ def _costed(solution: Solution, centres: np.ndarray, tally: Tally, squared: bool
     return replace(
         solution, centres=centres, labels=solution.labels[:0].copy(), cost=cost, inertia=tally.inertia, jc=tally.jc
     )
-
-
-def exhibit(summary: Block, centres: np.ndarray, names: list[str], scale: Any = 1) -> Exhibit:
-    """A draw of the samples, by weight, for the report."""
-    samples, weights = summary
-    size = min(_EXHIBITED, _EXHIBITED_CELLS // samples.shape[1])
-    if len(samples) > size or weights.min() != weights.max():
-        reached = np.cumsum(weights)
-        samples = samples[np.searchsorted(reached, np.sort(np.random.default_rng(0).random(size)) * reached[-1])]
-    traits = dict(zip(names, (samples * scale).T, strict=True))
-    return Exhibit(*label(samples, centres), samples, traits, {})
