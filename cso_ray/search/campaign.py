@@ -13,6 +13,7 @@ from cso_ray.search.coreset import Sensitivities, agrees, sampling_error
 from cso_ray.search.island import Limits
 from cso_ray.search.judge import Judge
 from cso_ray.search.labelling import Labelling, check_values, few_distinct_rows, label_rows, recentred, with_every_class
+from cso_ray.search.outliers import with_outliers_served
 from cso_ray.search.pool import LocalPool, Pool
 from cso_ray.search.problem import Problem
 from cso_ray.search.runtime import Runtime
@@ -139,15 +140,16 @@ class Campaign:
             too_dear = self.limits.work < _FEWEST_PASSES * problem.pass_work * higher[0] / size
             stay = too_dear or is_faithful(whole, size, problem, islands.best.cost)
             searched, size = size, size if stay else higher.pop(0)
-            at_home = stay or not higher
+            at_home, bests = stay or not higher, {restart: elite.centres for restart, elite in islands.bests.items()}
             if at_home and any(rows_needed(whole, rung) < n for rung in (searched, size, *higher[-1:])):
                 labelling = self.judge.label(islands.best.centres)
                 sensitivities = self._sensitivities(labelling)
                 if is_uniform and self._is_poor_start(labelling, sensitivities, islands.best.cost, searched):
                     return self._climb(given, sensitivities)
+                bests[islands.best.restart] = with_outliers_served(labelling.centres, sensitivities)
             if not stay or rows_needed(whole, size) < n:
                 problem = self._summary(size, sensitivities)
-            starts = [self._approach(problem, elite.centres) for elite in islands.bests.values()]
+            starts = [self._approach(problem, centres) for centres in bests.values()]
             if not in_cells(whole) and starts[0] is not None and (labelling := self.judge.verdict(starts[0])):
                 return labelling
         return Home(problem, starts, size, higher[-1] if higher else None, sensitivities)

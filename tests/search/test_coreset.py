@@ -76,6 +76,15 @@ def test_single_far_rows_among_many_columns_get_their_own_classes():
         assert np.bincount(labels)[labels[[5, 1800, 3000]]].tolist() == [1, 1, 1]
 
 
+def test_small_groups_that_carry_a_fiftieth_of_the_cost_get_their_own_classes():
+    rows = np.random.default_rng(0).normal(size=(40_000, 24))
+    rows[:3, 0] += 85
+    rows[3:6, 1] += 85
+    for seed in range(4):
+        labels = CatSwarmClustering(8, random_state=seed).fit(rows).labels_
+        assert np.bincount(labels)[labels[[0, 3]]].tolist() == [3, 3]
+
+
 def test_light_rows_far_away_are_not_missed():
     rows = generated("lognormal", (50_000, 2))
     weights = 1 / (1 + np.sqrt(rows.sum(axis=1)))
