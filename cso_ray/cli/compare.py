@@ -27,12 +27,13 @@ def compare(*inputs: Inputs, output: Output = None, setup: Setup = None, **optio
     from cso_ray.jobs.destination import destination, files_read
 
     settings = CompareSettings.checked(**(read_setup(setup) if setup else {}) | options)
-    files = files_read(find_sources(inputs, settings) if inputs else [], settings)
+    sources = find_sources(inputs, settings) if inputs else None
+    files = files_read(sources or [], settings)
     with destination(output, "compare", files) as folder, progress() as show:
         comparison = run_comparison(inputs, settings, show)
         show("Writing the result", None)
         kept = publish(folder, outputs(comparison))
-    for line in [*table_lines(comparison), *kept]:
+    for line in [*table_lines(comparison), *(sources.notes if sources else []), *kept]:
         say(line)
     for failure in comparison.failures:
         complain(f"Skipped: {failure.reason}")
