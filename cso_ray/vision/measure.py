@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cso_ray.vision.blobs import Blobs
+from cso_ray.segmentation.regions import Regions
 
 
 def measure(labels: np.ndarray, pixels: np.ndarray, pixel_size: float = 1.0) -> dict[str, np.ndarray]:
     """A column per measurement and a row per id, rising. Positions are in pixels; sizes scale by `pixel_size`."""
-    blobs = Blobs(labels)
+    blobs = Regions(labels)
     major, minor = blobs.axes
     columns = {
         "object": blobs.ids.astype(np.int64),

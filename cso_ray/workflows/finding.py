@@ -12,15 +12,16 @@ from cso_ray.files.encode import label_tiff_bytes, tiff_bytes
 from cso_ray.files.masks import Mask, read_masks
 from cso_ray.files.pictures import Picture, read_pictures
 from cso_ray.files.sources import Source
+from cso_ray.segmentation.grid import GridSegmenter
+from cso_ray.segmentation.postprocess import reading_order
+from cso_ray.segmentation.regions import Regions
+from cso_ray.segmentation.threshold import ThresholdSegmenter
 from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.settings.segmentation import MAX_OBJECTS
-from cso_ray.vision.blobs import Blobs
 from cso_ray.vision.deep import deep_features
 from cso_ray.vision.describe import Description, describe, wanted_features
 from cso_ray.vision.masks import fits_better, objects_of
 from cso_ray.vision.measure import measure
-from cso_ray.vision.segmentation import Segments, segment
-from cso_ray.workflows.levels import depth_rows
 from cso_ray.workflows.outcome import Failure
 
 
@@ -88,7 +89,11 @@ def check_count(count: int, where: str) -> None:
 
 def _find(picture: Picture, mask: Mask | None, settings: ObjectsSettings, kept: Picture | bytes | None) -> Finding:
     pixels = picture.opaque()
-    labels, dropped, notes = segment(pixels, settings) if mask is None else _mask_labels(mask, picture, settings)
+    if mask is None:
+        labels, places, notes, _ = (GridSegmenter if settings.cells else ThresholdSegmenter)(settings)(pixels)
+        dropped = {reason: len(boxes) for reason, boxes in places.items()}
+    else:
+        (labels, notes), dropped = _mask_labels(mask, picture), {}
     columns = measure(labels, pixels, settings.pixel_size)
     ids, boxes = columns["object"], boxes_of(columns)
     check_count(len(ids), picture.name)
@@ -103,42 +108,19 @@ def _find(picture: Picture, mask: Mask | None, settings: ObjectsSettings, kept: 
     return Finding(picture.name, picture.stem, columns, description, label_tiff_bytes(labels), dropped, notes, kept)
 
 
-def _mask_labels(mask: Mask, picture: Picture, settings: ObjectsSettings) -> Segments:
-    values, notes = _oriented(mask, picture)
-    if not mask.is_ours:
-        values, reading = objects_of(values, mask.name)
-        notes += reading
-    blobs, (top, left, bottom, right) = Blobs(values), settings.region_box or (0, 0, *values.shape)
-    if settings.region:
-        values = np.zeros_like(values)
-        values[top:bottom, left:right] = blobs.labels[top:bottom, left:right]
-        blobs = Blobs(values)
-    area = blobs.area * settings.pixel_size**2
-    cut = (
-        blobs.on_border | (blobs.top == top) | (blobs.left == left) | (blobs.bottom == bottom) | (blobs.right == right)
-    )
-    kept, dropped = np.ones(len(blobs), bool), {}
-    for reason, unwanted in {
-        "on the border": cut & (settings.border == "drop"),
-        "too small": area < (settings.min_area or 0),
-        "too large": area > (settings.max_area or np.inf),
-    }.items():
-        if count := int((kept & unwanted).sum()):
-            dropped[reason] = count
-        kept &= ~unwanted
-    return Segments(blobs.subset(kept).labels, dropped, notes)
-
-
-def _oriented(mask: Mask, picture: Picture) -> tuple[np.ndarray, list[str]]:
-    """Some tools draw on a photograph as it is stored, and others on it upright."""
-    shape, turned = picture.pixels.shape[:2], upright(mask.values, picture.orientation)
-    may_be_stored = picture.orientation != 1 and not mask.is_ours and turned.shape == shape
-    if may_be_stored and (mask.values.shape != shape or fits_better(turned, mask.values, picture.pixels, mask.name)):
-        return turned, ["A mask drawn on a picture as it is stored was turned upright with it."]
-    if mask.values.shape != shape:
-        height, width = mask.values.shape
-        raise InputError(f"The mask is {width} x {height} pixels, but {picture.name} is {shape[1]} x {shape[0]}.")
-    return mask.values, ["A mask fitted its turned picture upright, and was used as it is."] * may_be_stored
+def _mask_labels(mask: np.ndarray, picture: Picture) -> tuple[np.ndarray, list[str]]:
+    height, width = picture.pixels.shape[:2]
+    if mask.shape != (height, width):
+        raise InputError(
+            f"The mask is {mask.shape[1]} x {mask.shape[0]} pixels, but {picture.name} is {width} x {height}."
+        )
+    top = mask.max()
+    if top in (1, 255, 65535) and ((mask == top) | (mask == 0)).all():
+        pieces, count = label(mask, np.ones((3, 3)))
+        if count > 1:
+            blobs = Regions(pieces)
+            return blobs.to_image(reading_order(blobs)), ["The mask has two values, so each piece of it is an object."]
+    return mask, []
 
 
 def _from_tiff(content: bytes) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from classes.class_scenes import BLUE, GREEN, OUTLINES, RED, YELLOW, cells, photographs, pick, sheet, solid
 from PIL import Image
-from segment.scenes import draw_scene
+from segmentation.scenes import draw_scene
 
 from cso_ray import apply_model, cluster_images, cluster_objects
 from cso_ray.analysis.accuracy import accuracy, match_points

@@ -1,16 +1,16 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy import ndimage
-from segment.scenes import draw_scene
+from segmentation.scenes import draw_scene, find
 
 from cso_ray.errors import InputError
+from cso_ray.segmentation import morphology
+from cso_ray.segmentation.grid import GridSegmenter
+from cso_ray.segmentation.threshold import ThresholdSegmenter, pipeline
 from cso_ray.settings.segmentation import SegmentationSettings
 from cso_ray.vision.lettering import draw_sheet
-from cso_ray.vision.segmentation import pipeline, raster, segment
-
-
-def find(pixels, **options):
-    return segment(np.atleast_3d(pixels), SegmentationSettings.checked(**options))
 
 
 def areas(pixels, **options):
@@ -42,11 +42,23 @@ def squares():
 )
 def test_controls_choose_the_objects_and_count_the_rest(squares, options, kept, dropped):
     assert areas(squares, **options) == kept
-    assert find(squares, **options).dropped == dropped
+    assert {reason: len(boxes) for reason, boxes in find(squares, **options).dropped.items()} == dropped
 
 
 def test_a_region_keeps_the_picture_s_coordinates(squares):
     np.testing.assert_array_equal(find(squares, region="50,60,150,130").labels, squares == 240)
+
+
+def test_dropped_boxes_are_places_in_the_whole_picture():
+    pixels = np.full((2400, 2400), 200, np.uint8)
+    pixels[600:900, 600:900] = pixels[1200:1212, 1500:1512] = 0
+    assert find(pixels, region="300,150,2400,2400").dropped["too small"].tolist() == [[1200, 1500, 1212, 1512]]
+
+
+@pytest.mark.parametrize("kind", [ThresholdSegmenter, GridSegmenter])
+def test_a_segmenter_survives_pickling(kind, squares):
+    segmenter = pickle.loads(pickle.dumps(kind(SegmentationSettings(cells="1x2", foreground="light"))))
+    np.testing.assert_array_equal(segmenter(squares[..., None]).labels, squares == 240)
 
 
 def test_a_least_area_keeps_small_objects_in_a_large_picture():
@@ -58,7 +70,7 @@ def test_a_least_area_keeps_small_objects_in_a_large_picture():
 def test_a_greatest_area_keeps_what_would_be_taken_for_the_table(squares):
     squares[:, :60] = 128
     squares[:30] = 10
-    assert find(squares).dropped["in the surroundings"] == 1
+    assert find(squares).dropped["in the surroundings"].tolist() == [[0, 0, 30, 300]]
     assert areas(squares, max_area=10_000)[0] == 9000
 
 
@@ -84,9 +96,9 @@ def test_joining_can_be_forbidden():
 def test_cells_hold_one_object_each_however_their_contents_touch():
     pixels = np.zeros((90, 120), np.uint8)
     pixels[10:20] = pixels[35:38, 2:8] = pixels[50:55, 20:28] = 200
-    labels, dropped, _ = find(pixels, cells="3x4")
+    labels, dropped, *_ = find(pixels, cells="3x4")
     assert np.bincount(labels.ravel())[1:].tolist() == [300, 300, 300, 300, 58]
-    assert dropped == {"blank": 7}
+    assert dropped["blank"].tolist()[::6] == [[30, 30, 60, 60], [60, 90, 90, 120]]
 
 
 @pytest.mark.parametrize("region", ["1,2,30,40", " 1, 2, 30, 40", "1 2 30 40", "[1,2,30,40]", (1, 2, 30, 40)])
@@ -125,5 +137,5 @@ def test_too_many_blobs_are_refused(squares, monkeypatch):
 def test_box_filters_agree_with_scipy(radii):
     image = np.random.default_rng(0).integers(0, 256, (23, 17), np.uint8)
     size = [2 * radius + 1 for radius in radii]
-    np.testing.assert_array_equal(raster.highest(image, *radii), ndimage.maximum_filter(image, size, mode="nearest"))
-    np.testing.assert_array_equal(raster.lowest(image, *radii), ndimage.minimum_filter(image, size, mode="nearest"))
+    np.testing.assert_array_equal(morphology.dilate(image, *radii), ndimage.maximum_filter(image, size, mode="nearest"))
+    np.testing.assert_array_equal(morphology.erode(image, *radii), ndimage.minimum_filter(image, size, mode="nearest"))

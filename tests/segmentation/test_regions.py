@@ -4,7 +4,7 @@ from scipy import ndimage
 from skimage.measure import regionprops
 from skimage.morphology import convex_hull_image
 
-from cso_ray.vision.blobs import Blobs
+from cso_ray.segmentation.regions import Regions
 from cso_ray.vision.measure import measure
 
 PROPERTIES = {
@@ -67,7 +67,7 @@ def test_no_objects_give_empty_columns():
 
 def test_convexity_matches_the_hull_of_pixel_centres():
     labels = smooth_blobs(np.random.default_rng(0))
-    blobs = Blobs(labels)
+    blobs = Regions(labels)
     stout = np.flatnonzero(blobs.axes[1] > 2)
     hulls = [convex_hull_image(labels == blobs.ids[at], offset_coordinates=False).sum() for at in stout]
     assert len(stout) > 10

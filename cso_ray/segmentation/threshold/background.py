@@ -6,14 +6,28 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from cso_ray.vision.segmentation.colour import contrast, departure, may_be_shadow, size
-from cso_ray.vision.segmentation.raster import connected, find_holes, highest, lowest
+from cso_ray.segmentation.morphology import components, dilate, erode, find_holes
+from cso_ray.segmentation.threshold.colour import colour_distance, departure, may_be_shadow, rms
 
 GRID = 96  # samples along each side of the picture
 TOLERANCE = 0.06  # how far background may stray from its model, as a share of the picture's range
+RANGE_QUANTILES = 0.002, 0.998  # of the samples: the ends of that range
+NOISE_QUANTILE, NOISE_TOLERANCE = 0.3, 5  # the tolerance is at least so many times this quantile of the samples' steps
+START_QUANTILES = {"auto": (0.5, 0.15, 0.85), "light": (0.15,), "dark": (0.85,)}  # of brightness, by foreground
+BORDER_FROM, BORDER_VOTES = 0.9, 5  # samples this far from the centre count more, since objects crowd the middle
+RIDGE = 1e-4 * np.array([1e-9, 1, 1, 3, 3, 3])  # the penalty per sample on each term of the quadratic
+SLACKS = (1.5,) * 8 + (1, 1)  # the tolerance in each round of the quadratic's fit
+BEND_ROUNDS, BEND_SIGMA, LEAST_WEIGHT = 6, 4, 0.03  # the local fit that follows it; sigma is in samples
+CLEAR_OBJECT, LIGHT_DISCOUNT = 3, 3  # in tolerances: a sure object; how much further light may go the other way
+BARE_WEIGHT, FULL_WEIGHT_QUANTILE = 0.1, 0.95  # a bare sample has this share of a full weight
+DISH_AREA, DISH_SHARE, DISH_SOLIDITY = 0.12, 0.7, 0.9  # a dish's least share of the picture and of all that is off it
+DISH_RIM, DISH_CONTRAST, DISH_OBJECTS = 2, 2, 4  # its rim in samples; its objects' tolerances, and their least number
+SHADOW_AREA, SHADOW_RIM_QUANTILE, SHADOW_RIM = 0.02, 0.3, 2  # a broad shadow's least share; its rim, in tolerances
+SHADOW_QUANTILE, SHADOW_LIMIT = 0.25, 1.3  # what is so much darker than this quantile of a shadow is an object in it
+SHADOW_SIGMA, BRIDGE_WEIGHT = 0.7, 0.005  # the blur of a shadow, and the weight of a wide blur that bridges objects
 
 
-class Ground(NamedTuple):
+class Background(NamedTuple):
     colours: np.ndarray  # (channels, rows, columns) of the grid
     shape: tuple[int, ...]  # of the picture that the grid spans
     bare_rows: np.ndarray  # some pixels that show only background
@@ -30,22 +44,27 @@ class Ground(NamedTuple):
         return self.colours[:, rows * down // self.shape[0], cols * across // self.shape[1]]
 
 
-def find_ground(pixels: np.ndarray, foreground: str) -> Ground:
+def normalised(pixels: np.ndarray) -> np.ndarray:
+    """Scale floats to at most 1, because later stages square them in float32."""
+    return pixels / (max(pixels.max(), -pixels.min()) or 1) if pixels.dtype.kind == "f" else pixels
+
+
+def fit_background(pixels: np.ndarray, foreground: str) -> Background:
     """Fit the smooth surface that the objects lie on."""
     rows, cols, samples = _sample(pixels)
-    span = size(np.ptp(np.quantile(samples, [0.002, 0.998], axis=(1, 2)), axis=0))
-    noise = np.quantile(size(samples - np.roll(samples, 1, axis=2)), 0.3)
-    fit = _Fit(samples, max(TOLERANCE * span, 5 * noise, 1e-9))
-    surface = fit.lit(fit.widest_quadratic(foreground))
+    span = rms(np.ptp(np.quantile(samples, RANGE_QUANTILES, axis=(1, 2)), axis=0))
+    noise = np.quantile(rms(samples - np.roll(samples, 1, axis=2)), NOISE_QUANTILE)
+    fit = _Fit(samples, max(TOLERANCE * span, NOISE_TOLERANCE * noise, 1e-9))
+    surface = fit.with_lighting(fit.widest_quadratic(foreground))
     if (dish := fit.dish_on(surface)) is not None:
-        surface = fit.lit(dish)
-    clear = fit.clearness(surface)
-    bare = clear >= 0.1 * np.quantile(clear, 0.95)
-    return Ground(surface.astype(np.float32), pixels.shape[:2], rows[bare], cols[bare])
+        surface = fit.with_lighting(dish)
+    weights = fit.weights(surface)
+    bare = weights >= BARE_WEIGHT * np.quantile(weights, FULL_WEIGHT_QUANTILE)
+    return Background(surface.astype(np.float32), pixels.shape[:2], rows[bare], cols[bare])
 
 
 def _sample(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The median of nine pixels in each cell, at a scattered place so that no regular sheet beats against the grid."""
+    """The median of nine pixels in each cell, at a random place so that a regular pattern cannot alias."""
     height, width, _ = pixels.shape
     grid = min(height, GRID), min(width, GRID)
     places = np.indices(grid) + np.random.default_rng(0).random((2, *grid))
@@ -62,80 +81,80 @@ class _Fit(NamedTuple):
     tolerance: float
 
     def distance(self, surface: np.ndarray) -> np.ndarray:
-        return contrast(*departure(self.samples, surface)) / self.tolerance
+        return colour_distance(*departure(self.samples, surface)) / self.tolerance
 
     def widest_quadratic(self, foreground: str) -> np.ndarray:
         """Of the surfaces grown from a middling, a dark and a light colour, the one that holds most of the picture."""
         colours = self.samples.reshape(len(self.samples), -1)
         by_brightness = np.argsort(colours.sum(axis=0), kind="stable")
-        ranks = {"auto": (0.5, 0.15, 0.85), "light": (0.15,), "dark": (0.85,)}[foreground]
+        ranks = START_QUANTILES[foreground]
         surfaces = [self.quadratic(colours[:, by_brightness[int(rank * len(by_brightness))]]) for rank in ranks]
         y, x = self._places()
-        votes = 1 + 4 * (np.maximum(abs(y), abs(x)) > 0.9)  # objects crowd the middle
+        votes = np.where(np.maximum(abs(y), abs(x)) > BORDER_FROM, BORDER_VOTES, 1)
         return max(surfaces, key=lambda surface: (votes * _closeness(self.distance(surface))).sum())
 
     def quadratic(self, colour: np.ndarray, within: np.ndarray | bool = True) -> np.ndarray:
         """Grow a quadratic surface from one colour, over the samples that stay near it."""
         y, x = self._places()
         terms = np.stack([np.ones_like(x), y, x, y * y, x * y, x * x]).reshape(6, -1)
-        stiffness = np.diag([1e-9, 1, 1, 3, 3, 3]) * x.size * 1e-4
+        ridge = np.diag(RIDGE) * x.size
         surface = flat = colour[:, None, None]
         changes = (self.samples - flat).reshape(len(colour), -1)
-        for slack in (1.5,) * 8 + (1, 1):
+        for slack in SLACKS:
             weighted = terms * (_closeness(self.distance(surface) / slack) * within).ravel()
-            factors = np.linalg.solve(weighted @ terms.T + stiffness, weighted @ changes.T)
+            factors = np.linalg.solve(weighted @ terms.T + ridge, weighted @ changes.T)
             surface = flat + (factors.T @ terms).reshape(self.samples.shape)
         return surface
 
     def dish_on(self, table: np.ndarray) -> np.ndarray | None:
         """Where the one large thing on the table is a plain dish or page with things on it, that is the background."""
         off_table = self.distance(table) > 1
-        things = connected(off_table | (find_holes(off_table).labels > 0))
-        large = things.area > max(0.12 * off_table.size, 0.7 * things.area.sum())
-        if not large.any() or things.solidity[large][0] < 0.9:
+        things = components(off_table | (find_holes(off_table).labels > 0))
+        large = things.area > max(DISH_AREA * off_table.size, DISH_SHARE * things.area.sum())
+        if not large.any() or things.solidity[large][0] < DISH_SOLIDITY:
             return None
-        within = things.painted(large)
+        within = things.to_image(large)
         dish = self.quadratic(np.median(self.samples[:, within], axis=1), within)
-        inner, distance = lowest(within, 2), self.distance(dish)
-        held = connected(inner & (distance > 2))
+        inner, distance = erode(within, DISH_RIM), self.distance(dish)
+        held = components(inner & (distance > DISH_CONTRAST))
         plain = np.count_nonzero(inner & (distance < 1)) > 0.5 * np.count_nonzero(inner)
-        # The gaps in a heap, which show the table, are not things.
-        return dish if plain and np.count_nonzero(held.mean(off_table) > 0.5) >= 4 else None
+        # A heap is not a dish: what stands out in it is the table, seen through its gaps.
+        return dish if plain and np.count_nonzero(held.mean(off_table) > 0.5) >= DISH_OBJECTS else None
 
-    def clearness(self, surface: np.ndarray) -> np.ndarray:
+    def weights(self, surface: np.ndarray) -> np.ndarray:
         """The weight of each sample as background. Those beside an object count for little: they hold its blur."""
         lighter, hue = departure(self.samples, surface)
-        # Where the objects lie to one side of the surface, a moderate departure to the other is the light's doing.
-        sides = np.sign(lighter[abs(lighter) > 3 * self.tolerance])
+        # If most objects are darker than the surface, a slightly lighter sample is uneven light, and vice versa.
+        sides = np.sign(lighter[abs(lighter) > CLEAR_OBJECT * self.tolerance])
         if abs(sides.sum()) > len(sides) / 2:
-            lighter = np.where(lighter * sides.sum() < 0, lighter / 3, lighter)
-        near = _closeness(contrast(lighter, hue) / self.tolerance)
-        return near * (0.03 + lowest(near, 1))
+            lighter = np.where(lighter * sides.sum() < 0, lighter / LIGHT_DISCOUNT, lighter)
+        near = _closeness(colour_distance(lighter, hue) / self.tolerance)
+        return near * (LEAST_WEIGHT + erode(near, 1))
 
-    def lit(self, surface: np.ndarray) -> np.ndarray:
+    def with_lighting(self, surface: np.ndarray) -> np.ndarray:
         """Add the light and shade that no quadratic describes."""
-        return self.followed(self.shaded(self.followed(surface)))
+        return self.bend(self.add_shadows(self.bend(surface)))
 
-    def followed(self, surface: np.ndarray) -> np.ndarray:
+    def bend(self, surface: np.ndarray) -> np.ndarray:
         """Bend the surface towards the samples that are near it."""
-        for _ in range(6):
-            weight = self.clearness(surface)
-            surface = surface + _blur(weight * (self.samples - surface), 4) / (_blur(weight, 4) + 0.03)
+        for _ in range(BEND_ROUNDS):
+            weight = self.weights(surface)
+            surface = surface + _blur(weight * (self.samples - surface)) / (_blur(weight) + LEAST_WEIGHT)
         return surface
 
-    def shaded(self, surface: np.ndarray) -> np.ndarray:
+    def add_shadows(self, surface: np.ndarray) -> np.ndarray:
         """Darken the surface under broad, soft shadows that reach in from outside, such as the photographer's."""
         lighter, hue = departure(self.samples, surface)
-        bare = contrast(lighter, hue) < self.tolerance / 2
-        patches = connected(~bare & may_be_shadow(lighter, hue, surface))
-        for patch in patches.ids[patches.on_border & (patches.area > 0.02 * bare.size)]:
+        bare = colour_distance(lighter, hue) < self.tolerance / 2
+        patches = components(~bare & may_be_shadow(lighter, hue, surface))
+        for patch in patches.ids[patches.on_border & (patches.area > SHADOW_AREA * bare.size)]:
             inside = patches.labels == patch
-            rim = lighter[inside & highest(bare, 1)]
-            if len(rim) and np.quantile(rim, 0.3) > max(np.median(lighter[inside]) / 2, -2 * self.tolerance):
-                shadow = inside & (lighter > 1.3 * np.quantile(lighter[inside], 0.25))
+            rim = lighter[inside & dilate(bare, 1)]
+            soft = max(np.median(lighter[inside]) / 2, -SHADOW_RIM * self.tolerance)
+            if len(rim) and np.quantile(rim, SHADOW_RIM_QUANTILE) > soft:
+                shadow = inside & (lighter > SHADOW_LIMIT * np.quantile(lighter[inside], SHADOW_QUANTILE))
                 known, change = 1.0 * (shadow | bare), (self.samples - surface) * shadow
-                # The wide, weak blur only bridges the objects that lie in the shadow.
-                pull, weight = (_blur(grid, 0.7) + 0.005 * _blur(grid, 4) for grid in (change, known))
+                pull, weight = (_blur(grid, SHADOW_SIGMA) + BRIDGE_WEIGHT * _blur(grid) for grid in (change, known))
                 surface = surface + pull / (weight + 1e-9)
         return surface
 
@@ -148,7 +167,7 @@ def _closeness(distance: np.ndarray) -> np.ndarray:
     return np.maximum(1 - distance**2, 0) ** 2
 
 
-def _blur(grid: np.ndarray, sigma: float) -> np.ndarray:
+def _blur(grid: np.ndarray, sigma: float = BEND_SIGMA) -> np.ndarray:
     return ndimage.gaussian_filter(grid, sigma, axes=(-2, -1))
 
 

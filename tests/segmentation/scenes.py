@@ -3,6 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
+from cso_ray.segmentation.grid import GridSegmenter
+from cso_ray.segmentation.threshold import ThresholdSegmenter
+from cso_ray.settings.segmentation import SegmentationSettings
+
 # Whether a point lies in each shape, whose radius is about 1.
 SHAPES = {
     "disc": lambda y, x: np.hypot(y, x) < 1,
@@ -49,6 +53,11 @@ def draw_scene(
     hand = 1 - shade / (1 + np.exp((np.hypot(rows / size[0] - 1, cols / size[1] - 0.8) - 0.5) * 60))
     pixels = ndimage.gaussian_filter(pixels * (lamp * hand)[..., None], (blur, blur, 0))
     return (pixels + random.normal(0, noise, pixels.shape)).clip(0, 255).round().astype(np.uint8), labels
+
+
+def find(pixels, **options):
+    settings = SegmentationSettings.checked(**options)
+    return (GridSegmenter if settings.cells else ThresholdSegmenter)(settings)(np.atleast_3d(pixels))
 
 
 def overlaps(truth, found):

@@ -6,18 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
+from segmentation import scenes
 
 from cso_ray.analysis.accuracy import match_points
-from cso_ray.settings.segmentation import SegmentationSettings
 from cso_ray.vision.lettering import draw_sheet
-from cso_ray.vision.segmentation import segment
 
 SHEET = draw_sheet()
 ROWS, COLS = np.indices(SHEET.pixels.shape)
 
 
 def find(pixels):
-    return segment(np.atleast_3d(pixels), SegmentationSettings()).labels
+    return scenes.find(pixels).labels
 
 
 def assert_read_in_order(pixels, truth):
@@ -27,8 +26,8 @@ def assert_read_in_order(pixels, truth):
     )
 
 
-def noise(deviation, shape=ROWS.shape):
-    return np.random.default_rng(0).normal(0, deviation, shape)
+def noise(deviation, seed, shape=ROWS.shape):
+    return np.random.default_rng(seed).normal(0, deviation, shape)
 
 
 def ruled(sheet, lines):
@@ -42,8 +41,6 @@ FORMS = {
     "huge negative floats": lambda sheet: sheet * 1e200 - 3e202,
     "zeros and ones": lambda sheet: (sheet < 128).astype(np.uint8),
     "fifth channel only": lambda sheet: np.dstack([np.full_like(sheet, 90)] * 4 + [sheet]),
-    "noise": lambda sheet: sheet * 0.6 + noise(20),
-    "pepper": lambda sheet: sheet * (noise(1) < 2.8),
     "lined": lambda sheet: ruled(sheet, ROWS % 40 == 20),
     "squared": lambda sheet: ruled(sheet, (ROWS % 40 == 20) | (COLS % 40 == 15)),
     "squared askew": lambda sheet: ruled(sheet, ((ROWS + COLS // 30) % 40 == 20) | ((COLS - ROWS // 30) % 40 == 15)),
@@ -54,6 +51,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_the_sheet_in_any_form(form):
     assert_read_in_order(FORMS[form](SHEET.pixels), SHEET.truth)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_sheet_in_noise(seed):
+    assert_read_in_order(SHEET.pixels * 0.6 + noise(20, seed), SHEET.truth)
+    assert_read_in_order(SHEET.pixels * (noise(1, seed) < 2.8), SHEET.truth)
 
 
 def test_a_page_on_a_desk():
@@ -85,8 +88,9 @@ def test_broken_strokes_are_one_object():
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize(("level", "deviation"), [(240, 0), (240, 0.4), (240, 3), (128, 25), (258, 3), (0, 5)])
 def test_a_blank_page_has_no_objects(level, deviation, channels):
-    page = (level + noise(deviation, (400, 500, channels))).clip(0, 255).round().astype(np.uint8)
-    assert not find(page).any()
+    for seed in range(5):
+        page = (level + noise(deviation, seed, (400, 500, channels))).clip(0, 255).round().astype(np.uint8)
+        assert not find(page).any()
 
 
 @pytest.mark.parametrize(("side", "pitch"), [(1, 3), (2, 4), (3, 6)])
@@ -109,9 +113,9 @@ def test_a_sheet_needs_no_heavy_import(letters):
 import sys, numpy, PIL.Image, scipy.ndimage
 needed = set(sys.modules)
 from cso_ray.settings.segmentation import SegmentationSettings
-from cso_ray.vision import measure, segmentation
+from cso_ray.segmentation.threshold import ThresholdSegmenter
 pixels = numpy.atleast_3d(PIL.Image.open({str(letters)!r}))
-print(len(measure.measure(segmentation.segment(pixels, SegmentationSettings()).labels, pixels)["object"]))
+print(ThresholdSegmenter(SegmentationSettings())(pixels).labels.max())
 print(*{{"skimage", "numba", "scipy.spatial", "scipy.sparse"}} & set(sys.modules) - needed)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["12"]

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from segmentation import scenes
 
 from cso_ray.analysis.accuracy import match_points
-from cso_ray.settings.segmentation import SegmentationSettings
-from cso_ray.vision.segmentation import segment
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "benchmark_pictures.py"))
 LEAST_F1 = {"beans": 0.9, "isopods": 0.9, "nuclei16": 0.9, "sudoku": 0.95}
@@ -22,7 +21,7 @@ def cases(names):
 
 def find(shared_data, name, variant):
     pixels, points, _, options = BENCHMARK["load"](shared_data / "images", name, variant)
-    labels = segment(np.atleast_3d(pixels), SegmentationSettings(**options)).labels
+    labels = scenes.find(pixels, **options).labels
     return labels, match_points(labels, points)
 
 
@@ -50,10 +49,10 @@ def test_handwriting(shared_data, name, variant):
 
 def test_grey_objects_are_not_taken_for_shadows(shared_data):
     pixels, points, *_ = BENCHMARK["load"](shared_data / "images", "coins", "plain")
-    labels = segment(255 - pixels[..., None], SegmentationSettings()).labels
+    labels = scenes.find(255 - pixels).labels
     assert sorted(match_points(labels, points)) == list(range(1, labels.max() + 1))
 
 
 def test_every_garment_has_its_cell(shared_data):
     pixels = np.array(Image.open(shared_data / "images" / "fashion.png").convert("RGB"))
-    assert segment(pixels, SegmentationSettings(cells="30x30")).labels.max() == 900
+    assert scenes.find(pixels, cells="30x30").labels.max() == 900

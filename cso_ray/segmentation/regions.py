@@ -15,8 +15,8 @@ def group_starts(keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
 
 
-class Blobs:
-    """One pass over the labels finds the runs; all else costs only their number. Arrays follow `ids`, which rise."""
+class Regions:
+    """Properties of the regions of a label image, as arrays in the order of `ids`, which is ascending."""
 
     def __init__(self, labels: np.ndarray) -> None:
         self.labels = np.ascontiguousarray(labels)
@@ -25,14 +25,14 @@ class Blobs:
         np.not_equal(flat[1:], flat[:-1], out=changes[1:])
         changes[::width] = True
         edges = np.flatnonzero(changes)
-        inked = np.flatnonzero(flat[edges])
-        inked = inked[np.argsort(flat[edges[inked]], kind="stable")]
-        self.run_start = edges[inked]
-        self.run_length = np.diff(edges, append=flat.size)[inked]
+        filled = np.flatnonzero(flat[edges])
+        filled = filled[np.argsort(flat[edges[filled]], kind="stable")]
+        self.run_start = edges[filled]
+        self.run_length = np.diff(edges, append=flat.size)[filled]
         self.run_row, self.run_col = np.divmod(self.run_start, width)
         self.first_run = group_starts(flat[self.run_start])
         self.ids = flat[self.run_start[self.first_run]]
-        self.run_owner = np.repeat(np.arange(len(self)), np.diff(self.first_run, append=len(inked)))
+        self.run_owner = np.repeat(np.arange(len(self)), np.diff(self.first_run, append=len(filled)))
         self.area = self.total(self.run_length)
         self.top = self.run_row[self.first_run]
         self.bottom = np.maximum.reduceat(self.run_row, self.first_run) + 1
@@ -60,14 +60,14 @@ class Blobs:
     def peak(self, image: np.ndarray) -> np.ndarray:
         return self.reduce(np.maximum, image.ravel()[self.pixels])
 
-    def painted(self, values: np.ndarray) -> np.ndarray:
+    def to_image(self, values: np.ndarray) -> np.ndarray:
         """An image in which each object holds its value, and the rest is 0."""
         image = np.zeros(self.labels.size, values.dtype)
         image[self.pixels] = np.repeat(values, self.area)
         return image.reshape(self.labels.shape)
 
-    def subset(self, keep: np.ndarray) -> "Blobs":
-        return self if keep.all() else Blobs(self.painted(self.ids * keep))
+    def subset(self, keep: np.ndarray) -> "Regions":
+        return self if keep.all() else Regions(self.to_image(self.ids * keep))
 
     @cached_property
     def row(self) -> np.ndarray:
@@ -76,6 +76,11 @@ class Blobs:
     @cached_property
     def col(self) -> np.ndarray:
         return self.total((self.run_col + (self.run_length - 1) / 2) * self.run_length) / self.area
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """A row per region: top, left, bottom, right. The last two are exclusive."""
+        return np.column_stack([self.top, self.left, self.bottom, self.right])
 
     @cached_property
     def extent(self) -> np.ndarray:
@@ -168,7 +173,7 @@ class Blobs:
 
 def _hull_side(line: np.ndarray, col: np.ndarray, owner: np.ndarray, wanted: np.ndarray, reach: int) -> np.ndarray:
     """The first column inside the convex hull on each wanted line, given the first object pixel of each line."""
-    # With a reach of 1, as in scikit-image, the hull wraps the pixels' sides. Half pixels keep the sums whole.
+    # With a reach of 1 the hull wraps the pixels' sides, as in scikit-image. Coordinates are doubled to stay integers.
     y = (2 * line[:, None] + [-reach, 0, reach]).ravel()
     x = (2 * col[:, None] + [0, -reach, 0]).ravel()
     distinct = group_starts(y)

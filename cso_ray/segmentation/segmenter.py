@@ -1,0 +1,35 @@
+"""What every segmenter takes and returns."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from cso_ray.segmentation.regions import Regions
+
+
+class Segmentation(NamedTuple):
+    labels: np.ndarray  # of the picture's height and width; 0 is background
+    dropped: dict[str, np.ndarray]  # by reason, an (n, 4) array of boxes: top, left, bottom, right
+    notes: list[str]
+    doubt: str = ""  # why the outlines may be wrong, as a sentence
+
+
+class Segmenter(Protocol):
+    def __call__(self, pixels: np.ndarray) -> Segmentation:
+        """Find the objects in a picture of shape (height, width, channels)."""
+
+
+class Candidates:
+    """The regions that may still be objects, and the boxes of those that were dropped."""
+
+    def __init__(self, regions: Regions, dropped: dict[str, np.ndarray] | None = None) -> None:
+        self.regions, self.dropped = regions, dict(dropped or {})
+
+    def record(self, boxes: np.ndarray, reason: str) -> None:
+        """Word the reason so that it can follow a count: "3 too small"."""
+        if len(boxes):
+            self.dropped[reason] = np.vstack([self.dropped.get(reason, boxes[:0]), boxes])
+
+    def drop(self, which: np.ndarray, reason: str) -> None:
+        self.record(self.regions.boxes[which], reason)
+        self.regions = self.regions.subset(~which)

@@ -1,0 +1,66 @@
+"""What is typical of the candidates in a picture, and which of them are outliers."""
+
+import numpy as np
+
+from cso_ray.segmentation.regions import Regions
+
+LARGE_AREA, NOTABLE_AREA = 0.002, 0.0004  # shares of the picture
+CAP_RANK = 5
+SMEAR_CONTRAST, BOLD_QUANTILE = 0.3, 0.9  # a smear has less than this share of that quantile of the regions' contrast
+SMEAR_SOLIDITY, SMEAR_AREA = 0.9, 3  # and is ragged and so many times the typical area,
+SLENDER, SMEAR_SLENDERNESS = 4, 2  # or slender (length over width), and so many times more than is typical
+DEBRIS_MARK, DEBRIS_SOLID = 0.12, 0.15  # shares of the typical area
+COMPACT_PIXELS, COMPACT_CONTRAST, COMPACT_SOLIDITY = 20, 0.4, 0.85  # the least for a small region that may be an object
+PEER_AREAS, LEAST_PEERS, PEERS_PER_SMALLER = (0.2, 0.7, 1.4), 5, 2  # area ratios that bound smaller regions and peers
+SAME_SHAPE, LIKE_SHAPE = 0.02, 0.03  # differences in solidity, ovality and half the aspect ratio
+SHAPE_SAMPLE, LEAST_REPEATS, REPEAT_SHARE = 100, 3, 0.2  # a shape recurs if so many of a sample have it
+
+
+def typical(regions: Regions, values: np.ndarray) -> float:
+    """The median of a value per region, weighted by area so that dust counts for little."""
+    # Cap each weight at the fifth largest area, so that one huge region cannot set the median.
+    cap = max(np.sort(regions.area)[-CAP_RANK:][0], LARGE_AREA * regions.labels.size)
+    order = np.argsort(values, kind="stable")
+    weight = np.cumsum(np.minimum(regions.area, cap)[order])
+    return float(values[order[np.searchsorted(weight, weight[-1] / 2)]])
+
+
+def smears(regions: Regions, contrast: np.ndarray) -> np.ndarray:
+    """Which regions are faint and shaped unlike the bold ones: stains, creases and reflections."""
+    faint = regions.mean(contrast) < SMEAR_CONTRAST * np.quantile(regions.mean(contrast), BOLD_QUANTILE)
+    if not faint.any():
+        return faint
+    bold = regions.subset(~faint)
+    slender, bold_slender = ((some.axes[0] + 1) / (some.axes[1] + 1) for some in (regions, bold))
+    ragged = (regions.solidity < SMEAR_SOLIDITY) & (regions.area > SMEAR_AREA * typical(bold, bold.area))
+    return faint & (ragged | (slender > max(SLENDER, SMEAR_SLENDERNESS * typical(bold, bold_slender))))
+
+
+def debris(regions: Regions, contrast: np.ndarray, *, marks: bool) -> np.ndarray:
+    """Which regions are far smaller than is typical, and show no sign of being a small kind of object."""
+    tone = regions.mean(contrast)
+    tone /= typical(regions, tone)
+    weight = np.minimum(tone, 1) / DEBRIS_MARK if marks else np.sqrt(np.minimum(tone, 1)) / DEBRIS_SOLID
+    small = regions.area * weight < typical(regions, regions.area)
+    if not small.any():
+        return small
+    major, minor = regions.axes
+    compact = (regions.area >= COMPACT_PIXELS) & (regions.solidity > COMPACT_SOLIDITY) & (major < SLENDER * minor)
+    compact &= (tone > COMPACT_CONTRAST) & ~regions.on_border
+    # Dust grows more common as it gets smaller, while objects of one kind gather around one size.
+    sizes = np.sort(regions.area)
+    tiny, low, high = (np.searchsorted(sizes, regions.area * ratio) for ratio in PEER_AREAS)
+    has_peers = high - low >= np.maximum(LEAST_PEERS, PEERS_PER_SMALLER * (low - tiny))
+    return small & ~(compact & (has_peers | (regions.area > NOTABLE_AREA * regions.labels.size)))
+
+
+def repeated(regions: Regions, among: np.ndarray) -> np.ndarray:
+    """Which of some regions share their outline with many of the others. Clumps never do; a kind of object does."""
+    major, minor = regions.axes
+    outlines = np.column_stack([regions.solidity, regions.ovality, minor / (major + 1e-9) / 2])[among]
+    sample = np.s_[:: len(outlines) // SHAPE_SAMPLE + 1]
+    apart = abs(outlines[:, None] - outlines[sample]).max(axis=2, initial=0)
+    common = (apart < SAME_SHAPE).sum(axis=1) >= max(LEAST_REPEATS, REPEAT_SHARE * apart.shape[1])
+    found = np.zeros(len(regions), bool)
+    found[among] = common | (apart[:, common[sample]] < LIKE_SHAPE).any(axis=1)
+    return found
