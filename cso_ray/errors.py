@@ -1,5 +1,7 @@
 """Errors whose message is one plain sentence for the user."""
 
+from typing import Any, NamedTuple
+
 
 class InputError(ValueError):
     """Bad usage or input. The command prints the message and exits with status 2."""
@@ -7,6 +9,20 @@ class InputError(ValueError):
 
 class ClusterError(InputError):
     """The Ray cluster cannot be reached or cannot do the work."""
+
+
+class Failure(NamedTuple):
+    """An input that could not be used, while the others were."""
+
+    name: str
+    reason: str
+
+
+def check_shape(name: str, array: Any, *shape: int | None) -> None:
+    """Refuse an array of a model that is empty, or has another shape. None stands for any length."""
+    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    if not fits or not array.size:
+        raise ValueError(f"its array {name!r} is malformed")
 
 
 def missing_extra(what: str, extra: str) -> InputError:

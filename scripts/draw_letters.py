@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
 
 SAMPLES = Path(__file__).parent.parent / "configs" / "samples"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cso_ray.files.encode import csv_bytes
+from cso_ray.io.encode import csv_bytes
 
 SAMPLES = Path(__file__).parent.parent / "configs" / "samples"
 # Typical length, width and thickness, in millimetres.

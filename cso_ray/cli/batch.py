@@ -17,8 +17,8 @@ from cso_ray.report.words import counted
 from cso_ray.settings.search import PlaceSettings
 
 if TYPE_CHECKING:
-    from cso_ray.jobs.batch import BatchResult
-    from cso_ray.jobs.batch.units import Plan
+    from cso_ray.batch import BatchResult
+    from cso_ray.batch.units import Plan
 
 LINE_SECONDS = 3
 FAILURES_SHOWN = 20
@@ -40,8 +40,8 @@ Wait = Annotated[float | None, _option(PlaceSettings.model_fields["wait"].descri
 
 @with_flags(PlaceSettings)
 def run(batch: Batch, /, *, output: Output = None, dry_run: DryRun = False, **place: Any) -> int:
-    from cso_ray.jobs.batch import run_batch
-    from cso_ray.jobs.batch.plan import read_plan
+    from cso_ray.batch import run_batch
+    from cso_ray.batch.plan import read_plan
 
     if dry_run:
         return _list(read_plan(batch, output, **place))
@@ -60,9 +60,9 @@ def submit(
     workers: Workers = None,
     wait: Wait = None,
 ) -> int:
-    from cso_ray.distributed.dashboard import Dashboard
-    from cso_ray.jobs.batch.plan import read_plan
-    from cso_ray.jobs.submit import client
+    from cso_ray.batch.plan import read_plan
+    from cso_ray.batch.remote import client
+    from cso_ray.parallel.ray.dashboard import Dashboard
 
     place = {name: value for name, value in {"workers": workers, "wait": wait}.items() if value is not None}
     plan = read_plan(batch, output, **place)
@@ -85,7 +85,7 @@ def submit(
 
 
 def status(job: Job, /, *, address: Address) -> None:
-    from cso_ray.distributed.dashboard import Dashboard
+    from cso_ray.parallel.ray.dashboard import Dashboard
 
     dashboard = Dashboard(address)
     say(f"{job}: {dashboard.state(job).status}")
@@ -94,8 +94,8 @@ def status(job: Job, /, *, address: Address) -> None:
 
 
 def fetch(job: Job, /, *, address: Address, output: Output = None) -> int:
-    from cso_ray.distributed.dashboard import Dashboard
-    from cso_ray.jobs.submit import client
+    from cso_ray.batch.remote import client
+    from cso_ray.parallel.ray.dashboard import Dashboard
 
     dashboard = Dashboard(address)
     state = dashboard.state(job)
@@ -110,7 +110,7 @@ def fetch(job: Job, /, *, address: Address, output: Output = None) -> int:
 
 
 def stop(job: Job, /, *, address: Address) -> None:
-    from cso_ray.distributed.dashboard import Dashboard
+    from cso_ray.parallel.ray.dashboard import Dashboard
 
     dashboard = Dashboard(address)
     dashboard.stop(job)
@@ -142,7 +142,7 @@ def tell_nodes(result: "BatchResult") -> None:
 
 
 def _conclude(result: "BatchResult") -> int:
-    from cso_ray.jobs.batch.summary import UNFINISHED
+    from cso_ray.batch.summary import UNFINISHED
 
     failures = [row for row in result.failures if row.error != UNFINISHED]
     for row in failures[:FAILURES_SHOWN]:
@@ -163,8 +163,8 @@ def _conclude(result: "BatchResult") -> int:
 
 
 def _list(plan: "Plan") -> int:
-    from cso_ray.jobs.batch.folder import OutputFolder
-    from cso_ray.jobs.batch.summary import batch_notes, summary_rows
+    from cso_ray.batch.folder import OutputFolder
+    from cso_ray.batch.summary import batch_notes, summary_rows
 
     folder = OutputFolder(plan.output)
     pending = folder.pending(plan.units)

@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from cso_ray.search.runtime import Progress
+    from cso_ray.parallel.runtime import Progress
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 

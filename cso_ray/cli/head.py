@@ -2,11 +2,11 @@
 
 import sys
 
+from cso_ray.batch.remote import head
 from cso_ray.cli.batch import batch_progress, tell_nodes
 from cso_ray.cli.display import complain
 from cso_ray.cli.main import BAD_INPUT
 from cso_ray.errors import InputError
-from cso_ray.jobs.submit import head
 
 
 def main(step: str, *arguments: str) -> int:

@@ -9,18 +9,18 @@ from cyclopts import Parameter
 
 from cso_ray.cli.display import progress, say
 from cso_ray.cli.flags import Output, with_flags
-from cso_ray.jobs.tasks import TASKS, run_task, suffixes
 from cso_ray.settings.apply import ApplySettings
 from cso_ray.settings.search import PlaceSettings
+from cso_ray.tasks.job import TASKS, Job, find_side_inputs, run_job, suffixes
 
 if TYPE_CHECKING:
-    from cso_ray.files.model import Model
+    from cso_ray.model.models import Model
 
 Inputs = Annotated[str, Parameter(name="INPUT", required=True, help="Files, folders, globs or s3:// URLs.")]
 
 
 def _clustering_command(task: str) -> Callable[..., int]:
-    settings_class = TASKS[task][0]
+    settings_class = TASKS[task]
 
     @with_flags(settings_class)
     def command(*inputs: Inputs, output: Output = None, **options: Any) -> int:
@@ -41,10 +41,10 @@ def apply(
     **options: Any,
 ) -> int:
     settings = ApplySettings.checked(**options)
-    from cso_ray.files.model import read_model
+    from cso_ray.model.stored import find_model, read_model
 
-    saved = read_model(model)
-    return _run(saved.task, inputs, output, settings, saved, model)
+    saved = read_model(file := find_model(model))
+    return _run(saved.task, inputs, output, settings, saved, model, file.location)
 
 
 def _run(
@@ -53,26 +53,28 @@ def _run(
     output: str | None,
     settings: PlaceSettings,
     model: "Model | None" = None,
-    model_location: str = "",
+    model_given: str = "",
+    *model_file: str,
 ) -> int:
     # Imported here, so that help needs no numpy.
     from cso_ray.cli.summary import show_outcome
-    from cso_ray.files.discovery import find_inputs
-    from cso_ray.files.publish import publish
-    from cso_ray.jobs.destination import checkpoints, destination, files_read
-    from cso_ray.jobs.outputs import outputs
-    from cso_ray.solve import open_runtime
+    from cso_ray.io.destination import checkpoints, destination
+    from cso_ray.io.discovery import find_inputs
+    from cso_ray.io.publish import publish
+    from cso_ray.report.outputs import outputs
+    from cso_ray.search.solve import open_runtime
 
     sources = find_inputs(inputs, suffixes(task))
+    job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_given)
     subject = sources[0].stem if len(sources) == 1 else PurePath(sources[0].location).parent.name
     name = re.sub(r"\W+", "-", f"{subject[:40]}-{'apply' if model else task}").strip("-")
     with (
-        destination(output, name, files_read(sources, settings, model_location)) as folder,
+        destination(output, name, [*job.locations(), *model_file]) as folder,
         checkpoints(output, name, settings) as store,
         progress() as show,
         open_runtime(settings, progress=show, checkpoints=store) as runtime,
     ):
-        outcome = run_task(task, sources, settings, runtime, model, given=list(inputs), model_location=model_location)
+        outcome = run_job(job, runtime)
         show("Writing the result", None)
         kept = publish(folder, outputs(outcome, settings.workers))
     show_outcome(outcome, folder)

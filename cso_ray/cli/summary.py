@@ -3,11 +3,11 @@
 import os
 
 from cso_ray.cli.display import complain, say
-from cso_ray.files.publish import published_names
+from cso_ray.io.publish import published_names
 from cso_ray.report.colours import css
 from cso_ray.report.page import NOUNS, headline
 from cso_ray.report.words import number
-from cso_ray.workflows.outcome import Outcome
+from cso_ray.tasks.outcome import Outcome
 
 _MOST_LINES = 32  # of classes, notes or failures
 _MOST_LABELS = 100
@@ -19,8 +19,8 @@ def show_outcome(outcome: Outcome, folder: str) -> None:
     say(f"{headline(outcome)}, cost {number(outcome.solution.cost, 6)}")
     for line in _shortened(_count_lines(outcome), "  and {} more classes"):
         say(line)
-    if outcome.task in ("objects", "images") and 0 < len(outcome.exhibit.classes) <= _MOST_LABELS:
-        say("Labels: " + " ".join(map(str, outcome.exhibit.classes.tolist())))
+    if outcome.task in ("objects", "images") and 0 < len(outcome.samples.classes) <= _MOST_LABELS:
+        say("Labels: " + " ".join(map(str, outcome.samples.classes.tolist())))
     if (choice := outcome.choice) and choice.scores:
         scored = {k: f"{k} ({number(score)})" for k, score in choice.scores.items()}
         others = ", ".join(scored[k] for k in choice.runners_up) or "none"

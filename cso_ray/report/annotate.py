@@ -8,7 +8,7 @@ from PIL import Image
 
 from cso_ray.report.colours import CLASS_COLOURS, ink_on
 from cso_ray.report.embed import Drawing
-from cso_ray.report.stamps import SHADES, digit_counts, glyphs, stamp, write_numbers
+from cso_ray.report.text import SHADES, digit_counts, glyphs, stamp, write_numbers
 
 USUAL_PIXELS = 2_500_000  # a larger picture is reduced towards this, as far as its objects stay legible
 MOST_PIXELS = 85_000_000  # Pillow, and so many viewers, object to more

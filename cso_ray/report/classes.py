@@ -7,7 +7,7 @@ from PIL import Image
 
 from cso_ray.report.embed import Drawing, picture_uri
 from cso_ray.report.words import told_apart
-from cso_ray.workflows.outcome import ClassMeans, Exhibit
+from cso_ray.tasks.outcome import ClassMeans, Samples
 
 TILE = 64
 TILES_ACROSS = 24
@@ -23,14 +23,14 @@ class Trait(NamedTuple):
     others: str
 
 
-def contact_rows(exhibit: Exhibit, classes: list[int]) -> list[np.ndarray]:
+def contact_rows(samples: Samples, classes: list[int]) -> list[np.ndarray]:
     """Each class's members by falling confidence. Of many, an even draw and then the most doubtful."""
-    room = min(TILES_ACROSS, _MOST_TILES // max(len(classes), 1)) if exhibit.thumbnails else 0
+    room = min(TILES_ACROSS, _MOST_TILES // max(len(classes), 1))
     doubtful = room // 3
     chosen = []
     for class_number in classes:
-        rows = np.flatnonzero(exhibit.classes == class_number)
-        rows = rows[np.argsort(-exhibit.confidence[rows], kind="stable")]
+        rows = np.flatnonzero(samples.classes == class_number)
+        rows = rows[np.argsort(-samples.confidence[rows], kind="stable")]
         if len(rows) > room:
             rest = len(rows) - doubtful
             rows = np.concatenate([rows[np.linspace(0, rest, room - doubtful, False, dtype=int)], rows[rest:]])
@@ -38,12 +38,12 @@ def contact_rows(exhibit: Exhibit, classes: list[int]) -> list[np.ndarray]:
     return chosen
 
 
-def tile_sheet(exhibit: Exhibit, rows: np.ndarray) -> str:
-    """The rows' thumbnails as one picture, TILES_ACROSS to a line."""
-    if not exhibit.thumbnails or not len(rows):
+def tile_sheet(thumbnails: list[np.ndarray]) -> str:
+    """Thumbnails as one picture, TILES_ACROSS to a line."""
+    if not thumbnails:
         return ""
-    sheet = Image.new("RGB", (TILE * TILES_ACROSS, TILE * -(-len(rows) // TILES_ACROSS)))
-    for index, pixels in enumerate(exhibit.thumbnails(rows)):
+    sheet = Image.new("RGB", (TILE * TILES_ACROSS, TILE * -(-len(thumbnails) // TILES_ACROSS)))
+    for index, pixels in enumerate(thumbnails):
         top, left = (TILE * place for place in divmod(index, TILES_ACROSS))
         height, width = (max(1, side * TILE // max(pixels.shape[:2])) for side in pixels.shape[:2])
         sheet.paste(tuple(pixels[0, 0].tolist()), (left, top, left + TILE, top + TILE))
@@ -52,11 +52,11 @@ def tile_sheet(exhibit: Exhibit, rows: np.ndarray) -> str:
     return picture_uri(Drawing(np.asarray(sheet)), sheet.width * sheet.height)
 
 
-def telling_traits(exhibit: Exhibit, classes: list[int]) -> list[list[Trait]]:
+def telling_traits(samples: Samples, classes: list[int]) -> list[list[Trait]]:
     """For each class, the traits whose mean lies farthest from the mean of all other samples."""
-    if not exhibit.traits or not len(exhibit.classes):
+    if not samples.traits or not len(samples.classes):
         return [[] for _ in classes]
-    names, means, weights, deviations = exhibit.means or _class_means(exhibit, max(classes))
+    names, means, weights, deviations = samples.means or _class_means(samples, max(classes))
     at = np.array(classes) - 1
     with np.errstate(all="ignore"):  # an empty class, or a constant trait, gives no gap
         sums = means * weights[:, None]
@@ -73,8 +73,8 @@ def telling_traits(exhibit: Exhibit, classes: list[int]) -> list[list[Trait]]:
     ]
 
 
-def _class_means(exhibit: Exhibit, k: int) -> ClassMeans:
-    members = np.bincount(exhibit.classes, minlength=k + 1)[1:]
-    sums = np.column_stack([np.bincount(exhibit.classes, values, k + 1)[1:] for values in exhibit.traits.values()])
-    deviations = np.array([np.std(values, dtype=float) for values in exhibit.traits.values()])
-    return ClassMeans(list(exhibit.traits), sums / np.maximum(members, 1)[:, None], members, deviations)
+def _class_means(samples: Samples, k: int) -> ClassMeans:
+    members = np.bincount(samples.classes, minlength=k + 1)[1:]
+    sums = np.column_stack([np.bincount(samples.classes, values, k + 1)[1:] for values in samples.traits.values()])
+    deviations = np.array([np.std(values, dtype=float) for values in samples.traits.values()])
+    return ClassMeans(list(samples.traits), sums / np.maximum(members, 1)[:, None], members, deviations)

@@ -13,7 +13,7 @@ from cso_ray.report.embed import floats
 from cso_ray.report.html import render
 from cso_ray.report.views import View, within_budget
 from cso_ray.report.words import counted, number
-from cso_ray.workflows.outcome import Outcome
+from cso_ray.tasks.outcome import Outcome
 
 MOST_CLASSES = 256  # that are described; the rest are listed with their sizes
 MOST_LISTED = 200  # pictures, failures and notes
@@ -30,14 +30,14 @@ def headline(outcome: Outcome) -> str:
 
 
 def report_page(outcome: Outcome, views: list[View]) -> bytes:
-    exhibit, counts, views = outcome.exhibit, outcome.counts, within_budget(views)
+    samples, counts, views = outcome.samples, outcome.counts, within_budget(views)
     colours = class_colours(len(counts)) if outcome.palette is None else outcome.palette
     shown = list(range(1, min(len(counts), MOST_CLASSES) + 1))
 
-    sheets = classes.contact_rows(exhibit, shown)
+    sheets = [np.empty(0, int)] * len(shown) if samples.means else classes.contact_rows(samples, shown)
     tiled = np.concatenate([np.empty(0, int), *sheets])
-    mapped = scatter.map_rows(exhibit.classes)
-    places = scatter.map_places(exhibit.features[mapped]) if len(mapped) else np.empty((0, 2))
+    mapped = scatter.map_rows(samples.classes)
+    places = scatter.map_places(samples.features[mapped]) if len(mapped) else np.empty((0, 2))
     hovered = np.arange(min(views[-1].rows.stop, _MOST_HOVERED) if views else 0)
     # The page's script knows these rows only, by their places in this list; the views' objects keep their own.
     known = np.unique(np.concatenate([hovered, tiled, mapped]))
@@ -55,7 +55,7 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
             "traits": traits,
             "tiles": Markup("".join(f'<i data-sample="{at}"></i>' for at in np.searchsorted(known, rows).tolist())),
         }
-        for class_number, rows, traits in zip(shown, sheets, classes.telling_traits(exhibit, shown), strict=True)
+        for class_number, rows, traits in zip(shown, sheets, classes.telling_traits(samples, shown), strict=True)
     ]
     bars = [Bar(f"class {c}", counts[c - 1], colour=css(colours[c - 1])) for c in shown]
     command = outcome.facts.get("command", "")
@@ -70,9 +70,9 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
         hover_limit=_MOST_HOVERED if views and views[-1].rows.stop > _MOST_HOVERED else None,
         cards=cards,
         other_classes=", ".join(f"{at + 1}: {counts[at]:,}" for at in range(len(shown), len(counts))),
-        tiles=classes.tile_sheet(exhibit, tiled),
+        tiles=classes.tile_sheet(outcome.thumbnails(tiled)),
         tiles_across=classes.TILES_ACROSS,
-        map_marks=scatter.map_marks(places, exhibit.classes[mapped], colours),
+        map_marks=scatter.map_marks(places, samples.classes[mapped], colours),
         map_size=f"{scatter.WIDTH} {scatter.HEIGHT}",
         mapped=len(mapped),
         count_chart=bar_chart(bars, f"{NOUNS[outcome.task]}s"),
@@ -85,18 +85,18 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
 
 
 def _figures(outcome: Outcome) -> dict[str, str]:
-    solution, confidence = outcome.solution, outcome.exhibit.confidence
+    solution, confidence = outcome.solution, outcome.samples.confidence
     figures = {"Pictures": f"{len(outcome.scenes):,}"} if len(outcome.scenes) > 1 else {}
     if outcome.accuracy is not None:
         figures["Accuracy"] = f"{outcome.accuracy:.1%}"
-    if len(confidence) and outcome.exhibit.means is None:
+    if len(confidence) and outcome.samples.means is None:
         figures["Median confidence"] = f"{np.median(confidence):.2f}"
     return figures | {"Cost": number(solution.cost), "Jc": number(solution.jc), "Backend": solution.backend}
 
 
 def _samples(outcome: Outcome, rows: np.ndarray) -> dict[str, Any]:
     """What the page shows for the sample under the pointer."""
-    exhibit, columns = outcome.exhibit, outcome.exhibit.columns
+    samples, columns = outcome.samples, outcome.columns
     names, boxes = [], ""
     if outcome.task == "objects":
         names = [f"Object {object_id}" for object_id in columns["object"][rows].tolist()]
@@ -105,14 +105,14 @@ def _samples(outcome: Outcome, rows: np.ndarray) -> dict[str, Any]:
         names = [str(name)[-80:] for name in columns["image"][rows]]
     several = outcome.task == "objects" and len(outcome.scenes) > 1
     pictures, owners = np.unique(columns["image"][rows] if several else [], return_inverse=True)
-    traits = list(exhibit.traits.items())[:_MOST_MEASUREMENTS]
+    traits = list(samples.traits.items())[:_MOST_MEASUREMENTS]
     return {
         "names": names,
         "pictures": [str(name)[-80:] for name in pictures],
         "owners": floats(owners),
         "boxes": boxes,
-        "classes": floats(exhibit.classes[rows]),
-        "values": [[name[:80], floats(values[rows])] for name, values in [("confidence", exhibit.confidence), *traits]],
+        "classes": floats(samples.classes[rows]),
+        "values": [[name[:80], floats(values[rows])] for name, values in [("confidence", samples.confidence), *traits]],
     }
 
 
@@ -122,7 +122,7 @@ def _picture_counts(outcome: Outcome, shown: list[int]) -> list[tuple[str, list[
         return []
     table = []
     for scene in outcome.scenes[:MOST_LISTED]:
-        members = outcome.exhibit.classes[scene.rows.start : scene.rows.stop]
+        members = outcome.samples.classes[scene.rows.start : scene.rows.stop]
         table.append((scene.name, [*np.bincount(members, minlength=len(outcome.counts) + 1)[shown], len(members)]))
     return table
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cso_ray.search.algorithm import Algorithm
+from cso_ray.parallel.pool import Pool
+from cso_ray.search.algorithms.protocol import Algorithm
 from cso_ray.search.coordinator import Coordinator, Elite
 from cso_ray.search.island import Island, Limits, Order, advance
-from cso_ray.search.pool import Pool
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Record
 

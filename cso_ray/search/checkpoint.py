@@ -8,10 +8,10 @@ from dataclasses import fields
 
 import numpy as np
 
+from cso_ray.parallel.runtime import Checkpoints
 from cso_ray.search.archipelago import Archipelago
 from cso_ray.search.coordinator import Elite
 from cso_ray.search.island import Island, Limits
-from cso_ray.search.runtime import Checkpoints
 from cso_ray.search.solution import Record
 
 INTERVAL = 30.0  # seconds between saves

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cso_ray.search.algorithm import Algorithm, Epoch
+from cso_ray.search.algorithms.protocol import Algorithm, Epoch
 from cso_ray.search.coordinator import Elite
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Record

@@ -9,7 +9,7 @@ from cso_ray.errors import InputError
 from cso_ray.kernels.assign import Targets, Workspace, assign_rows
 from cso_ray.kernels.centres import Clusters, recentre
 from cso_ray.kernels.rows import padded
-from cso_ray.search.pool import Pool
+from cso_ray.parallel.pool import Pool
 from cso_ray.search.problem import Problem
 
 # Chunks depend on the data alone and are added in order, so sums do not change with the thread count.

@@ -15,6 +15,11 @@ def group_starts(keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
 
 
+def rim(squares: np.ndarray) -> np.ndarray:
+    """The outermost pixels of the last two axes, along one axis."""
+    return np.concatenate([squares[..., 0, :], squares[..., -1, :], squares[..., 0], squares[..., -1]], axis=-1)
+
+
 class Regions:
     """Properties of the regions of a label image, as arrays in the order of `ids`, which is ascending."""
 

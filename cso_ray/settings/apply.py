@@ -7,6 +7,9 @@ from pydantic import field_validator
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.segmentation import SegmentationSettings
 
+# The settings that a model holds. The others belong to one run.
+INHERITED = {*SegmentationSettings.model_fields, "objective", "header", "decimal"}
+
 
 class ApplySettings(PlaceSettings, SegmentationSettings):
     """What may differ for new inputs. They are read and segmented as the model's were, unless these say otherwise."""

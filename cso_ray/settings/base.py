@@ -1,11 +1,15 @@
 """What every settings model shares: strictness, and errors told in a sentence."""
 
+import inspect
+from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from cso_ray.errors import InputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Settings(BaseModel):
@@ -26,6 +30,23 @@ class Settings(BaseModel):
     def changed(self, **values: Any) -> Self:
         """A validated copy with some values replaced."""
         return self.checked(**{name: getattr(self, name) for name in self.model_fields_set} | values)
+
+
+def with_options(kind: type[Settings]) -> Callable[[Function], Function]:
+    """Spell out a function's `**options` in the signature that `help` and notebooks read."""
+
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        named = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        named += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.annotation)
+            for name, field in kind.model_fields.items()
+            if name not in signature.parameters
+        ]
+        function.__signature__ = signature.replace(parameters=named)
+        return function
+
+    return decorate
 
 
 def explain(error: ValidationError, known: list[str]) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cso_ray.jobs import outputs
-from cso_ray.jobs.batch.checkpoints import FolderCheckpoints
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
+from cso_ray.io.checkpoints import FolderCheckpoints
+from cso_ray.report import outputs
 
 LABELS = "Labels: 1 2 3 4 2 3 4 1 3 4 1 2\n"
 COMMON = {"result.json", "model.npz", "report.html"}

@@ -1,5 +1,6 @@
 """The manual is true: its examples run, its links lead somewhere and its list of settings is current."""
 
+import doctest
 import os
 import re
 import runpy
@@ -8,7 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import cso_ray
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,6 +50,19 @@ def test_links_lead_to_files():
     assert links and not [(page.name, link) for page, link in links if not (page.parent / link).exists()]
 
 
-def test_the_settings_page_is_current():
-    script = runpy.run_path(str(ROOT / "scripts" / "write_settings_page.py"))
-    assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/write_settings_page.py"
+def test_what_is_made_from_the_settings_is_current():
+    for path, text in runpy.run_path(str(ROOT / "scripts" / "write_from_settings.py"))["files"]().items():
+        assert path.read_text("utf-8") == text, "run scripts/write_from_settings.py"
+
+
+@pytest.mark.parametrize("name", [name for name in cso_ray.__all__ if name.islower()])
+def test_each_public_function_has_an_example_that_runs(name, monkeypatch, tmp_path):
+    shutil.copytree(ROOT / "configs", tmp_path / "configs", ignore=shutil.ignore_patterns("results"))
+    monkeypatch.chdir(tmp_path)
+    function = getattr(cso_ray, name)
+    assert "Parameters\n" in function.__doc__ and "Returns\n" in function.__doc__
+    names = {"np": np} | {public: getattr(cso_ray, public) for public in cso_ray.__all__}
+    failed, tried = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(function.__doc__, names, name, "", 0)
+    )
+    assert tried and not failed

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import cso_ray
-from cso_ray.files.model import model_bytes, read_model
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
+from cso_ray.model.stored import model_bytes, read_model
 
 CLASSES = [1, 2, 3, 4, 2, 3, 4, 1, 3, 4, 1, 2]
 

@@ -1,17 +1,14 @@
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 import yaml
+from namespaces import Machine
+from sheets import draw_sheets
 
 ROOT = Path(__file__).parents[2]
-sys.path.append(str(ROOT / "scripts"))
-
-from namespaces import Machine  # noqa: E402
-from sheets import draw_sheets  # noqa: E402
 
 
 def unavailable(reason):

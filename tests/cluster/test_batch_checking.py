@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cso_ray import InputError, run_batch
-from cso_ray.jobs.batch.plan import read_plan
-from cso_ray.jobs.batch.schema import batch_schema
+from cso_ray.batch.plan import read_plan
+from cso_ray.batch.schema import batch_schema
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 EXAMPLES = [path for path in sorted(CONFIGS.glob("*.yaml")) if path.stem != "compare"]  # that one is not a batch
@@ -178,7 +178,7 @@ def test_a_damaged_batch_gives_a_plan_or_a_clear_error(write, edits):
 
 def test_the_published_schema_is_current():
     published = json.loads((CONFIGS / "batch.schema.json").read_text())
-    assert published == batch_schema(), "run: python -m cso_ray.jobs.batch.schema > configs/batch.schema.json"
+    assert published == batch_schema(), "run: python -m cso_ray.batch.schema > configs/batch.schema.json"
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)

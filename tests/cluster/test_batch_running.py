@@ -14,12 +14,12 @@ import pytest
 from sheets import answers
 
 from cso_ray import InputError, cluster_objects, run_batch
+from cso_ray.batch.disk_probe import Beacon
+from cso_ray.batch.execute import worth_ray
+from cso_ray.batch.folder import locked
+from cso_ray.batch.plan import read_plan
 from cso_ray.cli.main import run
-from cso_ray.jobs.batch.beacon import Beacon
-from cso_ray.jobs.batch.checkpoints import FolderCheckpoints
-from cso_ray.jobs.batch.execute import worth_ray
-from cso_ray.jobs.batch.folder import locked
-from cso_ray.jobs.batch.plan import read_plan
+from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.search import checkpoint
 
 EACH = {"name": "each", "each": True}
@@ -144,7 +144,7 @@ def test_a_journal_of_format_1_is_understood_and_its_result_is_reported_as_kept(
 def test_after_an_upgrade_the_summary_tells_old_results_from_new(batch, sheets, monkeypatch):
     sheets(1)
     with monkeypatch.context() as patch:
-        patch.setattr("cso_ray.jobs.batch.perform.this_release", lambda: "older")
+        patch.setattr("cso_ray.batch.perform.this_release", lambda: "older")
         run_batch(path := batch(EACH))
     sheets(2)
     run_batch(path)

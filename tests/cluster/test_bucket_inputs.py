@@ -9,8 +9,8 @@ from cluster.test_ray_cluster import S3, bucket  # noqa: F401
 PROGRAM = """
 import json, sys, s3fs
 from cso_ray import InputError, apply_model, cluster_table, run_batch
-from cso_ray.files.discovery import find_inputs, find_one
-from cso_ray.files.storage import blaming
+from cso_ray.io.discovery import find_inputs, find_one
+from cso_ray.io.storage import blaming
 
 s3, seen = s3fs.S3FileSystem(), {}
 for key in (

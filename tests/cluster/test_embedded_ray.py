@@ -31,7 +31,7 @@ sys.addaudithook(watch)
 """
 PROGRAM = """
 import json, os, signal, subprocess, sys, time
-from cso_ray.distributed.session import ray_pool
+from cso_ray.parallel.ray.session import ray_pool
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.kernels.compile import kernel
 import slow

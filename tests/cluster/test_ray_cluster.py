@@ -27,7 +27,7 @@ S3 = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_ENDPOINT_U
 # Sends itself a signal while a new file moves into the bucket.
 CUT_SWAP = """
 import os, signal, sys
-from cso_ray.files import bucket, locks, publish
+from cso_ray.io import bucket, locks, publish
 locks.LEASE_SECONDS, move = 1, bucket.Bucket.move
 def cut(store, origin, target):
     if target == "new.csv":
@@ -266,7 +266,7 @@ def test_a_node_that_joins_gets_work_and_one_without_the_package_is_named(cluste
     sheets(24)
     endless = batch(EACH | {"seed": [*range(400)]})
     code = (
-        "import sys; from cso_ray.distributed.session import *; from cso_ray.settings.search import *; import time\n"
+        "import sys; from cso_ray.parallel.ray.session import *; from cso_ray.settings.search import *; import time\n"
         f"with ray_pool(PlaceSettings(address={JOIN[1]!r})) as pool:\n"
         "    for call, _ in enumerate(pool.map(time.sleep, [0.1] * 9999)):\n"
         "        print(end='' if call else 'working\\n', flush=True)\n"

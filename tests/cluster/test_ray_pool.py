@@ -11,22 +11,22 @@ import ray
 from sheets import answers
 
 from cso_ray import run_batch
-from cso_ray.distributed import crew
-from cso_ray.distributed.pool import RayPool
-from cso_ray.distributed.session import inside_ray, ray_pool
+from cso_ray.batch.folder import OutputFolder
+from cso_ray.batch.plan import read_plan
 from cso_ray.errors import ClusterError, InputError
-from cso_ray.files.discovery import find_inputs
-from cso_ray.files.sources import Source
-from cso_ray.jobs.batch.folder import OutputFolder
-from cso_ray.jobs.batch.plan import read_plan
+from cso_ray.io.discovery import find_inputs
+from cso_ray.io.sources import Source
+from cso_ray.parallel.parts import Parts
+from cso_ray.parallel.pool import LocalPool
+from cso_ray.parallel.ray import workers as crew
+from cso_ray.parallel.ray.pool import RayPool
+from cso_ray.parallel.ray.session import inside_ray, ray_pool
+from cso_ray.parallel.runtime import Runtime
 from cso_ray.search import archipelago
 from cso_ray.search.coordinator import Coordinator, Elite
 from cso_ray.search.island import advance
-from cso_ray.search.pool import LocalPool
-from cso_ray.search.runtime import Runtime
+from cso_ray.search.solve import solve
 from cso_ray.settings.search import PlaceSettings, SearchSettings
-from cso_ray.solve import solve
-from cso_ray.workflows.parts import Parts
 
 POINTS = np.random.default_rng(0).random((400, 2))
 

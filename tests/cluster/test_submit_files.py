@@ -11,16 +11,16 @@ import pytest
 from sheets import answers
 
 from cso_ray import InputError
-from cso_ray.distributed.dashboard import JobState
-from cso_ray.distributed.job import Job
+from cso_ray.batch.folder import OutputFolder
+from cso_ray.batch.plan import read_plan
+from cso_ray.batch.remote import bundle, client, head
+from cso_ray.batch.remote.outbox import Download, Relay, read_header, receive
+from cso_ray.batch.run import complete
 from cso_ray.errors import ClusterError
-from cso_ray.files.publish import publish
-from cso_ray.jobs.batch.folder import OutputFolder
-from cso_ray.jobs.batch.plan import read_plan
-from cso_ray.jobs.batch.run import complete
-from cso_ray.jobs.submit import bundle, client, head
-from cso_ray.jobs.submit.outbox import Download, Relay, read_header, receive
-from cso_ray.search.runtime import no_progress
+from cso_ray.io.publish import publish
+from cso_ray.parallel.ray.dashboard import JobState
+from cso_ray.parallel.ray.job import Job
+from cso_ray.parallel.runtime import no_progress
 
 
 def test_only_the_files_of_pending_clusterings_are_sent(batch, sheets, tmp_path, monkeypatch):

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from cso_ray.kernels.cells import cut_cells
 from cso_ray.kernels.neighbours import nearest_rows
 from cso_ray.kernels.seeding import seed_centres
+from cso_ray.parallel.pool import LocalPool
 from cso_ray.search.labelling import label_rows, recentred
-from cso_ray.search.pool import LocalPool
 from cso_ray.search.problem import Problem
 
 THREAD = LocalPool(1)

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageDraw, ImageFont
 
+from cso_ray.features.measure import measure
 from cso_ray.report import annotate as annotating
 from cso_ray.report.annotate import annotate
 from cso_ray.report.colours import CLASS_COLOURS
-from cso_ray.report.stamps import SHADES, glyphs, write_numbers
-from cso_ray.vision.measure import measure
+from cso_ray.report.text import SHADES, glyphs, write_numbers
 
 
 def drawn(labels, classes, ground=(255, 255, 255)):

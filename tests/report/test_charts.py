@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cso_ray.report import classes, scatter
 from cso_ray.report.charts import HEIGHT, WIDTH, Bar, Series, bar_chart, line_chart
-from cso_ray.workflows.outcome import Exhibit
+from cso_ray.tasks.outcome import Exhibit
 
 HOSTILE = '"><script>&'
 

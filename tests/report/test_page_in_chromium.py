@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import cso_ray
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
 
 HOSTILE = "<img src=x onerror=alert(1)>'\"<!--<script>.png"
 

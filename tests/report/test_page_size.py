@@ -1,7 +1,7 @@
 import numpy as np
 
 import cso_ray
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
 
 
 def page_of(result, folder):

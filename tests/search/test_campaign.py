@@ -4,14 +4,14 @@ import naive
 import numpy as np
 import pytest
 
+from cso_ray.parallel.pool import LocalPool
+from cso_ray.parallel.runtime import Runtime
 from cso_ray.search import checkpoint
 from cso_ray.search.labelling import label_rows
-from cso_ray.search.pool import LocalPool
 from cso_ray.search.problem import Problem
-from cso_ray.search.runtime import Runtime
-from cso_ray.search.shadow import Shadow
+from cso_ray.search.projection import Shadow
+from cso_ray.search.solve import margins, solve
 from cso_ray.settings.search import SearchSettings
-from cso_ray.solve import margins, solve
 
 ROWS = naive.blobs(3000, 2, 40, spread=2)
 

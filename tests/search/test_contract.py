@@ -10,15 +10,15 @@ import pytest
 
 from cso_ray import CatSwarmClustering
 from cso_ray.errors import InputError
-from cso_ray.search.algorithm import Epoch
-from cso_ray.search.algorithms import algorithm_for
+from cso_ray.parallel.pool import LocalPool
+from cso_ray.parallel.runtime import Runtime
+from cso_ray.search.algorithms.protocol import Epoch
+from cso_ray.search.algorithms.registry import algorithm_for
 from cso_ray.search.coordinator import Elite
 from cso_ray.search.island import Island, Limits, Order, advance
-from cso_ray.search.pool import LocalPool
 from cso_ray.search.problem import Problem
-from cso_ray.search.runtime import Runtime
+from cso_ray.search.solve import solve
 from cso_ray.settings.search import AlgorithmName, SearchSettings
-from cso_ray.solve import solve
 
 pytestmark = pytest.mark.parametrize("name", get_args(AlgorithmName))
 

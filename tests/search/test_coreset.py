@@ -5,10 +5,10 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering, cluster_table
-from cso_ray.analysis.error_curve import ErrorCurve
+from cso_ray.model.error_curve import ErrorCurve
+from cso_ray.search import shards
 from cso_ray.search.coreset import Sensitivities, Totals
-from cso_ray.solve import as_problem
-from cso_ray.workflows import shards
+from cso_ray.search.solve import as_problem
 
 
 def far_groups(rng, shape):

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering
-from cso_ray.search.pool import usable_cores
+from cso_ray.parallel.pool import usable_cores
 
 # scikit-learn excuses its own KMeans from this one: weights change the random draws.
 EXCUSED = {"check_sample_weight_equivalence_on_dense_data": "as for KMeans"}

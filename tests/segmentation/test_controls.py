@@ -5,12 +5,12 @@ import pytest
 from scipy import ndimage
 from segmentation.scenes import draw_scene, find
 
+from cso_ray.comparison.lettering import draw_sheet
 from cso_ray.errors import InputError
 from cso_ray.segmentation import morphology
 from cso_ray.segmentation.grid import GridSegmenter
 from cso_ray.segmentation.threshold import ThresholdSegmenter, pipeline
 from cso_ray.settings.segmentation import SegmentationSettings
-from cso_ray.vision.lettering import draw_sheet
 
 
 def areas(pixels, **options):

@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 from segmentation import scenes
 
-from cso_ray.analysis.accuracy import match_points
+from cso_ray.model.accuracy import match_points
 
-BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "benchmark_pictures.py"))
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "scripts/benchmarks" / "benchmark_pictures.py"))
 LEAST_F1 = {"beans": 0.9, "isopods": 0.9, "nuclei16": 0.9, "sudoku": 0.95}
 COUNT_SLACK = {"letters_az520": 2, "digits": 10}
 

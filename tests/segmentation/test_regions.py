@@ -4,8 +4,8 @@ from scipy import ndimage
 from skimage.measure import regionprops
 from skimage.morphology import convex_hull_image
 
+from cso_ray.features.measure import measure
 from cso_ray.segmentation.regions import Regions
-from cso_ray.vision.measure import measure
 
 PROPERTIES = {
     "object": "label",

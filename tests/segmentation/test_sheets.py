@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 from segmentation import scenes
 
-from cso_ray.analysis.accuracy import match_points
-from cso_ray.vision.lettering import draw_sheet
+from cso_ray.comparison.lettering import draw_sheet
+from cso_ray.model.accuracy import match_points
 
 SHEET = draw_sheet()
 ROWS, COLS = np.indices(SHEET.pixels.shape)

@@ -1,1 +1,0 @@
-"""Embedding, choosing k, confidence and accuracy."""

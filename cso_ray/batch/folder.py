@@ -1,0 +1,121 @@
+"""A batch's output folder: what it already holds, and one run at a time to add to it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from cso_ray.batch.identity import Identities
+from cso_ray.batch.journal import Entry, Journal
+from cso_ray.batch.summary import Row, summary_files, summary_rows
+from cso_ray.batch.units import Label, Unit
+from cso_ray.errors import InputError
+from cso_ray.io import small_files as store
+from cso_ray.io.checkpoints import FolderCheckpoints
+from cso_ray.io.disk import Disk
+from cso_ray.io.locks import StillLocked, holding
+from cso_ray.io.publish import Content, kept_notes, publish, published_names
+from cso_ray.io.staging import MANIFEST, read_manifest
+from cso_ray.io.storage import blaming, is_url
+from cso_ray.settings.batch import SUMMARY_FILES
+
+
+class OutputFolder:
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.journal = Journal(location)
+        self.identities = Identities()
+        self.notes: list[str] = []  # on the edited files that this run has kept
+        self.checkpoint_root = f"{location}/{store.PRIVATE}/checkpoints"
+        if set(published_names(location)) - set(SUMMARY_FILES):
+            raise InputError(f"{location} holds the result of a single run; choose another output for the batch.")
+
+    def pending(self, units: list[Unit]) -> list[Unit]:
+        """The units that are missing, failed or changed. Their entries are dropped, in memory only."""
+        pending: dict[str, Unit] = {}
+        for unit in units:
+            if unit.after in pending or not self._is_done(unit):
+                earlier = self.journal.entries.pop(unit.label.folder, None)
+                after = unit.after if unit.after in pending else None
+                pending[unit.label.folder] = replace(unit, after=after, fatal=bool(earlier and earlier.fatal))
+        return list(pending.values())
+
+    def _is_done(self, unit: Unit) -> bool:
+        entry = self.journal.entries.get(unit.label.folder)
+        if entry is None or entry.error or not entry.files:
+            return False
+        mark = self._bucket_marks.get if is_url(self.location) else _disk_mark
+        if any(mark(f"{self.location}/{entry.folder}/{name}") != written for name, written in entry.files.items()):
+            return False
+        if (stamp := self.identities.stamp(unit)) == entry.stamp:
+            return True
+        self.journal.entries[entry.folder] = entry.model_copy(update={"stamp": stamp})
+        return self.identities.fingerprint(unit) == entry.fingerprint
+
+    @cached_property
+    def _bucket_marks(self) -> dict[str, str]:
+        return store.bucket_marks(self.location)
+
+    def checkpoints(self, unit: Unit) -> FolderCheckpoints:
+        return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(unit.label.folder.encode()).hexdigest()[:32]}")
+
+    def record(self, entry: Entry) -> None:
+        self.journal.add(entry)
+        folder = f"{self.location}/{entry.folder}"
+        # A worker may have saved the result. In a bucket, a request is spent only where there was an earlier one.
+        if entry.files and (not is_url(folder) or f"{folder}/{MANIFEST}" in self._bucket_marks):
+            with blaming(f"{folder} cannot be read"):
+                self.notes += kept_notes(folder, read_manifest(folder).kept)
+
+    def summarise(self, labels: list[Label]) -> list[Row]:
+        """Bring the journal, summary.csv and the index page up to date."""
+        rows = summary_rows(labels, self.journal.entries)
+        self.journal.rewrite()
+        self.notes += publish(self.location, summary_files(rows))
+        return rows
+
+    @contextmanager
+    def adding(self, labels: list[Label]) -> Iterator[None]:
+        """Keep the summary true if the work within is cut short: it never lists a result that is being replaced."""
+        self.summarise(labels)
+        try:
+            yield
+        except BaseException:
+            with suppress(InputError):
+                self.summarise(labels)
+            raise
+
+
+@contextmanager
+def locked(location: str, wait: float, progress: Callable[[str, float | None], None]) -> Iterator[None]:
+    """Wait for any other run on this folder. The lock of a run that dies is lifted.
+
+    A bucket needs none: each result is swapped in under its own lease, and the journal knows it by its ETags.
+    """
+    waiting = cache(lambda: progress(f"Waiting for another run on {location}, for at most {wait:g} s", None))
+    with ExitStack() as stack:
+        if not is_url(location):
+            with blaming(f"The output {location} cannot be written"):
+                try:
+                    stack.enter_context(holding(Disk(location), f"{store.PRIVATE}/batch.lock", wait, waiting))
+                except StillLocked:
+                    raise InputError(
+                        f"Another run is still writing to {location} after {wait:g} s; try again when it ends."
+                    ) from None
+        yield
+
+
+def save(location: str, files: Iterable[tuple[str, Content]]) -> dict[str, str]:
+    """Publish one result, and return the marks by which a later run knows that it is still whole."""
+    publish(location, files)
+    mark = store.bucket_marks(location).get if is_url(location) else _disk_mark
+    return {name: mark(f"{location}/{name}") or "" for name in published_names(location)}
+
+
+def _disk_mark(path: str) -> str | None:
+    try:
+        return str(Path(path).lstat().st_size)
+    except OSError:
+        return None

@@ -1,0 +1,75 @@
+"""What goes to the cluster: the clusterings still to do, and exactly the files that they name."""
+
+import pickle
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cso_ray.batch.units import Label, Plan, Unit
+from cso_ray.errors import InputError
+from cso_ray.io.sources import Source
+from cso_ray.io.storage import is_url
+
+PART_BYTES = 90 << 20  # Ray takes 100 MiB in one upload
+MAX_UPLOAD_BYTES = 8 << 30  # the head keeps each part in memory for ten minutes
+PART = "part"
+_MANIFEST = "manifest"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    plan: Plan  # its units are the pending ones
+    labels: list[Label]  # of the whole batch
+    members: dict[str, str]  # each local file's name in the zip, by its location on the submitter's disk
+
+    @classmethod
+    def of(cls, plan: Plan, pending: list[Unit]) -> "Bundle":
+        files = (file for unit in pending for file in (replace(unit, model=None) if unit.after else unit).files())
+        local = {file.location: file.suffix for file in files if not is_url(file.location)}
+        size = sum(path.stat().st_size for path in map(Path, local) if path.exists())
+        if size > MAX_UPLOAD_BYTES:
+            raise InputError(
+                f"The inputs come to {size / 2**30:.1f} GiB, past the limit of {MAX_UPLOAD_BYTES >> 30} GiB for one "
+                "submit; put them under an s3:// URL, or use `run --address` on a node of the cluster."
+            )
+        members = {
+            location: f"inputs/{number}{''.join(Path(location).suffixes[-2:])}" for number, location in enumerate(local)
+        }
+        return cls(replace(plan, units=pending), plan.labels, members)
+
+    def parts(self, scratch: Path, job: str) -> Iterator[tuple[Path, float]]:
+        """Zips for Ray to upload, each holding the next piece of the bundle, with the share that went before it."""
+        whole = scratch / "bundle.zip"
+        with zipfile.ZipFile(whole, "w", strict_timestamps=False) as archive:
+            archive.writestr(_MANIFEST, pickle.dumps(self))
+            for location, member in self.members.items():
+                # An unreadable file is missing on the cluster too, where it fails alone and by name.
+                with suppress(FileNotFoundError, PermissionError):
+                    archive.write(location, member)
+        size = whole.stat().st_size
+        with whole.open("rb") as file:
+            for start in range(0, size, PART_BYTES):
+                with zipfile.ZipFile(scratch / "part.zip", "w") as part:
+                    part.writestr(PART, file.read(PART_BYTES))
+                    part.writestr("job", f"{job} {start}")  # Ray would not unpack equal content twice.
+                yield scratch / "part.zip", start / size
+
+    @classmethod
+    def unpacked(cls, whole: Path) -> "Bundle":
+        """Extract a bundle beside itself. Whoever sent it may run any code here anyway, so it is trusted."""
+        with zipfile.ZipFile(whole) as archive:
+            archive.extractall(whole.parent)
+        whole.unlink()
+        return pickle.loads((whole.parent / _MANIFEST).read_bytes())
+
+    def units_in(self, folder: Path, output: str) -> list[Unit]:
+        """The units, reading the files extracted to the folder and the models made in the output."""
+
+        def moved(file: Source) -> Source:
+            if file.location in self.members:
+                return replace(file, location=str(folder / self.members[file.location]))
+            return replace(file, location=file.location.replace(self.plan.output, output, 1))
+
+        return [unit.with_files(moved) for unit in self.plan.units]

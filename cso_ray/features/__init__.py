@@ -1,0 +1,1 @@
+"""From pictures and label images to measurements and features."""

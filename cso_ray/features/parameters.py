@@ -1,0 +1,34 @@
+"""What decides the numbers of a description. A model stores these, so that a new default cannot change its classes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cso_ray.settings.features import FEATURES, FeatureSettings
+
+# By the name of a part, an array with a row per object.
+Description = dict[str, np.ndarray]
+
+_TRIED_BY_AUTO = ["shape", "colour", "size", "texture"]
+
+
+@dataclass(frozen=True)
+class FeatureParameters:
+    by: str = "auto"
+    rotation: Literal["auto", "upright", "any"] = "auto"
+    grid: int = 8
+    upright_span: float = 4.4  # standard deviations of the ink across a patch
+    round_span: float = 4.4  # root mean square radii across a patch
+
+    def __post_init__(self) -> None:  # it may come from a model file
+        if not set(self.names) <= set(FEATURES) or not 1 <= self.grid <= 32:
+            raise ValueError("its features are unknown")
+
+    @classmethod
+    def of(cls, settings: FeatureSettings) -> "FeatureParameters":
+        return cls(settings.by, settings.rotation, settings.grid)
+
+    @property
+    def names(self) -> list[str]:
+        return _TRIED_BY_AUTO if self.by == "auto" else self.by.split(",")

@@ -1,0 +1,13 @@
+"""Size: the log of the root of the area."""
+
+import numpy as np
+
+from cso_ray.features.crops import Objects
+from cso_ray.features.parameters import Description, FeatureParameters
+
+NOTICEABLE = {"size": 0.06}
+
+
+def describe(objects: Objects, parameters: FeatureParameters) -> Description:
+    size = np.log(np.maximum(objects.areas, 1), dtype=np.float32)[:, None] / 2
+    return {"size": size + np.float32(np.log(objects.pixel_size))}

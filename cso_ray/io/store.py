@@ -1,0 +1,57 @@
+"""What a swap needs of the place that holds a result."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from cso_ray.io.bucket import Bucket
+from cso_ray.io.disk import Disk
+from cso_ray.io.staging import Content
+from cso_ray.io.storage import is_url
+
+Answer = TypeVar("Answer")
+
+
+class Store(Protocol):
+    """A folder on a disk or in a bucket. Names are relative to it."""
+
+    def each(self, action: Callable[[str], Answer], names: Iterable[str]) -> list[Answer]:
+        """Act on the names in any order. No action is still under way when this returns or raises."""
+
+    def read(self, name: str) -> bytes | None:
+        """A small file, or None if there is none."""
+
+    def write(self, name: str, content: bytes) -> None:
+        """Put a small file in place, whole or not at all."""
+
+    def create(self, name: str, content: bytes) -> None:
+        """Write a small file, or raise FileExistsError. Of two callers, only one succeeds."""
+
+    def stage(self, name: str, content: Content) -> int | None:
+        """Write a file of any size, and return its checksum."""
+
+    def has(self, name: str) -> bool:
+        """Whether a file or link of this name lies within the folder."""
+
+    def is_taken(self, name: str, leaving: str | None) -> bool:
+        """Whether anything is in the way of this name, other than a file of nearly that name that is leaving."""
+
+    def checksum(self, name: str) -> int | None:
+        """The CRC-32 of a file, or None for a link."""
+
+    def predates(self, name: str, other: str) -> bool:
+        """Whether the first file is sure not to have changed since the second was written."""
+
+    def move(self, origin: str, target: str) -> None:
+        """If this is cut off, the file is whole under one of the names, or under both."""
+
+    def remove(self, name: str) -> None:
+        """Remove a file, if it is there."""
+
+    def clear_staging(self) -> None:
+        """Remove the staging folders of all runs."""
+
+
+def store_at(location: str | os.PathLike[str]) -> Store:
+    location = os.fspath(location)
+    return Bucket(location) if is_url(location) else Disk(location)

@@ -1,1 +1,0 @@
-"""Running and saving: one task, batches, submission and the comparison."""

@@ -1,0 +1,1 @@
+"""From features to classes: selection, embedding, k and accuracy; the stored model and its migrations."""

@@ -1,0 +1,78 @@
+"""What `apply` needs to give new inputs the classes of a run.
+
+A new field needs a default that keeps the classes of the models without it. Any other change needs a migration.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cso_ray.errors import check_shape
+from cso_ray.features.colour_space import ColourSpace
+from cso_ray.features.depth import Whites
+from cso_ray.features.extract import noticeable
+from cso_ray.features.parameters import FeatureParameters
+from cso_ray.model.transform import FeatureTransform
+from cso_ray.settings.apply import INHERITED
+from cso_ray.settings.task import TaskName, TaskSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    task: TaskName
+    settings: dict[str, Any]  # how inputs are read and objects are found, and the objective
+    centres: np.ndarray  # a row per class
+
+
+@dataclass(frozen=True, kw_only=True)
+class PictureModel(Model):
+    """Of objects or of whole images."""
+
+    parameters: FeatureParameters = FeatureParameters()
+    parts: list[str] = field(default_factory=list)  # of the description
+    transform: FeatureTransform | None = None  # None after a preview, or where nothing was found
+    whites: Whites | None = None  # without them, each type's greatest value is white
+    from_masks: bool = False
+    plain_background: bool = False  # images: whether only what stands out from it is described
+
+    def __post_init__(self) -> None:
+        if self.transform:
+            check_shape("centres", self.centres, None, self.transform.width)
+            if not self.parts or not set(self.parts) <= noticeable().keys():
+                raise ValueError("it does not name its features")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelsModel(Model):
+    space: ColourSpace
+
+    def __post_init__(self) -> None:
+        check_shape("centres", self.centres, None, len(self.space.names))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableModel(Model):
+    columns: list[str]
+    scale: np.ndarray  # what each value is divided by
+    vector_lengths: dict[str, int] = field(default_factory=dict)  # of the columns that hold vectors
+
+    def __post_init__(self) -> None:
+        width = sum(self.vector_lengths.get(column, 1) for column in self.columns)
+        check_shape("centres", self.centres, None, width)
+        check_shape("scale", self.scale, width)
+        if not (self.scale > 0).all() or min(self.vector_lengths.values(), default=1) < 1:
+            raise ValueError("its scales and lengths must be positive")
+
+
+MODELS: dict[str, type[Model]] = {
+    "objects": PictureModel,
+    "images": PictureModel,
+    "pixels": PixelsModel,
+    "table": TableModel,
+}
+
+
+def inherited_settings(settings: TaskSettings) -> dict[str, Any]:
+    objective = "squared" if settings.squared else "distance"
+    return settings.model_dump(mode="json", include=INHERITED) | {"objective": objective}

@@ -1,0 +1,46 @@
+"""The space in which the swarm searches, and the way into it for new samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cso_ray.errors import InputError, check_shape
+from cso_ray.features.shape import unit_rows
+from cso_ray.model.embedding import interpolate
+
+
+@dataclass(frozen=True)
+class FeatureTransform:
+    """A linear map of the features; then perhaps a scaling to unit length; then perhaps a place among exemplars."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+    spherical: bool = False
+    exemplars: np.ndarray | None = None
+    places: np.ndarray | None = None
+
+    def __post_init__(self) -> None:  # it may come from a model file
+        check_shape("origin", self.origin, None)
+        check_shape("axes", self.axes, len(self.origin), None)
+        if self.places is not None:
+            check_shape("exemplars", np.asarray(self.exemplars), len(self.places), self.axes.shape[1])
+            check_shape("places", self.places, None, None)
+
+    @property
+    def width(self) -> int:
+        """The columns that `enter` gives."""
+        return (self.axes if self.places is None else self.places).shape[1]
+
+    def project(self, features: np.ndarray) -> np.ndarray:
+        if features.shape[1] != len(self.origin):
+            raise InputError("These pictures have other channels than those that the model was made from.")
+        # In float64, equal rows stay equal wherever they stand in the matrix.
+        parts = np.array_split(features, 1 + len(features) // 4096)
+        projected = np.vstack([((part.astype(float) - self.origin) @ self.axes).astype(np.float32) for part in parts])
+        return unit_rows(projected) if self.spherical else projected
+
+    def enter(self, features: np.ndarray) -> np.ndarray:
+        projected = self.project(features)
+        if self.exemplars is None or self.places is None:
+            return projected
+        return interpolate(projected, self.exemplars, self.places)

@@ -1,0 +1,1 @@
+"""Where work runs: pools of threads or of Ray actors, and the runtime of a job."""

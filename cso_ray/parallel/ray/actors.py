@@ -1,0 +1,73 @@
+"""The two kinds of actor. They only carry calls, and hold nothing that cannot be rebuilt."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+import ray
+from threadpoolctl import threadpool_limits
+
+from cso_ray.search.coordinator import Coordinator, Elite
+
+
+@dataclass(frozen=True)
+class Shared:
+    """A value in the object store. It lives for as long as the driver keeps this handle."""
+
+    key: int
+    ref: ray.ObjectRef
+
+
+class Worker:
+    """Runs one call at a time on one CPU: an island's epoch, a picture or a whole job."""
+
+    def __init__(self, environment: dict[str, str]) -> None:
+        from cso_ray.parallel.ray.compiling import compile_in_turn  # The coordinator starts sooner without numba.
+
+        os.environ.update(environment, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+        threadpool_limits(1)
+        compile_in_turn()
+        self._values: dict[int, Any] = {}
+
+    @ray.method(concurrency_group="pulse")
+    def pulse(self) -> tuple[str, str]:
+        """This worker's node and version. It answers even during a long call."""
+        return ray.util.get_node_ip_address(), version("cso-ray")
+
+    def call(self, live: set[int], function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        self.keep(live)
+        return function(*map(self._resolve, arguments))
+
+    def keep(self, live: set[int]) -> None:
+        """Let go of every shared value but these."""
+        self._values = {key: value for key, value in self._values.items() if key in live}
+
+    def _resolve(self, argument: Any) -> Any:
+        if not isinstance(argument, Shared):
+            return argument
+        if argument.key not in self._values:
+            self._values[argument.key] = ray.get(argument.ref)
+        return self._values[argument.key]
+
+
+class CoordinatorHost:
+    """Houses the coordinators of one pool's searches."""
+
+    def __init__(self) -> None:
+        self._coordinators: dict[int, Coordinator] = {}
+
+    def gather(self, search: int, fresh: Coordinator | None, elites: list[Elite]) -> dict[int, Elite]:
+        if fresh is not None:
+            self._coordinators[search] = fresh
+        return self._coordinators[search].gather(elites)
+
+    def dismiss(self, search: int) -> None:
+        self._coordinators.pop(search, None)
+
+
+# The pool replaces lost actors itself: one that Ray restarted would have lost its state in silence.
+_PULSE_THREAD: dict[str, Any] = {"concurrency_groups": {"pulse": 1}}
+WorkerActor: Any = ray.remote(num_cpus=1, max_restarts=0, **_PULSE_THREAD)(Worker)
+CoordinatorActor: Any = ray.remote(num_cpus=0, max_restarts=0)(CoordinatorHost)

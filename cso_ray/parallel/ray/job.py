@@ -1,0 +1,36 @@
+"""What a Ray job knows of itself."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+import ray
+
+from cso_ray.parallel.ray.connection import joined
+
+
+class Job(NamedTuple):
+    id: str
+    session: Path  # the folder of this node's Ray
+
+    @property
+    def outbox(self) -> Path:
+        """The file that `Dashboard.download` serves. Ray's log folder is the only one that it offers over HTTP."""
+        return self.session / "logs" / outbox_name(self.id)
+
+
+def outbox_name(job: str) -> str:
+    return f"cso-ray/{quote(job, safe='')}.results"
+
+
+@contextmanager
+def this_job() -> Iterator[Job]:
+    """Connect to the cluster that runs this process as a job."""
+    metadata = json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])["metadata"]
+    with nullcontext() if ray.is_initialized() else joined(os.environ["RAY_ADDRESS"]):
+        session = ray._private.worker.global_worker.node.get_session_dir_path()
+        yield Job(metadata["job_submission_id"], Path(session))

@@ -1,0 +1,204 @@
+"""A pool of Ray actors that outlives the loss of any of them."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
+from itertools import count, islice
+from time import monotonic
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from cso_ray.errors import ClusterError
+from cso_ray.parallel.lost import ATTEMPTS, WorkerLost
+from cso_ray.parallel.pool import Result
+from cso_ray.parallel.ray.actors import Shared
+from cso_ray.parallel.ray.coordinator import Office
+from cso_ray.parallel.ray.workers import Crew, Member
+from cso_ray.parallel.runtime import Progress
+from cso_ray.search.coordinator import Coordinator, Gatherer
+from cso_ray.settings.search import PlaceSettings
+
+# Items held per worker: one running, one queued behind it so that it never waits for the driver, and one in hand.
+WINDOW = 3
+TICK_SECONDS = 0.1
+USUAL_START_SECONDS = 10
+
+
+@dataclass(eq=False)
+class Call:
+    index: int
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    outbox: deque["Call"]
+    member: Member | None = None
+    losses: int = 0
+    value: Any = None
+    error: BaseException | None = None
+
+
+class RayPool:
+    """At most one actor per CPU, hired as work appears. Use it from one thread."""
+
+    backend: Literal["local", "ray"] = "ray"
+
+    def __init__(self, settings: PlaceSettings, progress: Progress, environment: dict[str, str]) -> None:
+        self.calls_by_node: Counter[str] = Counter()
+        self._wait = settings.wait
+        self._progress = progress
+        self._crew = Crew(settings.workers, environment)
+        self._office = Office()
+        self._keys = count()
+        self._shared: WeakValueDictionary[int, Shared] = WeakValueDictionary()
+        self._waiting: deque[Call] = deque()
+        self._running: dict[ray.ObjectRef, Call] = {}
+        self._checked_at = 0.0
+        self._starved_since: float | None = None
+
+    @property
+    def workers(self) -> int:
+        return self._crew.allowance
+
+    def share(self, value: Any) -> Shared:
+        self._require_open()
+        handle = Shared(next(self._keys), ray.put(value))
+        self._shared[handle.key] = handle
+        return handle
+
+    def host(self, coordinator: Coordinator) -> AbstractContextManager[Gatherer]:
+        self._require_open()
+        return self._office.host(coordinator)
+
+    def map(self, function: Callable[..., Result], items: Iterable[Any], *shared: Any) -> Iterator[Result]:
+        with closing(self._finished(function, items, shared, ordered=True)) as calls:
+            for call in calls:
+                if call.error is not None:
+                    raise call.error
+                yield call.value
+
+    def as_completed(
+        self, function: Callable[[Any], Result], items: Iterable[Any]
+    ) -> Iterator[tuple[int, Result | BaseException]]:
+        """Yield each item's index with its result or its error, so that a slow or bad item holds up no other."""
+        with closing(self._finished(function, items, (), ordered=False)) as calls:
+            for call in calls:
+                yield call.index, call.value if call.error is None else call.error
+
+    def close(self) -> None:
+        self._office.close()
+        self._crew.disband()
+
+    def _require_open(self) -> None:
+        # Any call to a Ray that has been shut down starts a new one, with Ray's own defaults: open to the network.
+        if self._crew.disbanded:
+            raise RuntimeError("This Ray pool has been closed.")
+
+    def _finished(
+        self, function: Callable[..., Any], items: Iterable[Any], shared: tuple[Any, ...], *, ordered: bool
+    ) -> Generator[Call, None, None]:
+        outbox: deque[Call] = deque()
+        calls = (Call(index, function, (*shared, item), outbox) for index, item in enumerate(items))
+        early: dict[int, Call] = {}
+        drawn = given = 0
+        try:
+            while True:
+                self._require_open()
+                for call in islice(calls, max(0, WINDOW * self.workers - (drawn - given))):
+                    self._waiting.append(call)
+                    drawn += 1
+                if given == drawn:
+                    return
+                if outbox or given not in early:
+                    self._dispatch()
+                while outbox:
+                    call = outbox.popleft()
+                    early[call.index if ordered else given + len(early)] = call
+                if given in early:
+                    given += 1
+                    yield early.pop(given - 1)
+                else:
+                    self._collect()
+        finally:
+            self._waiting = deque(call for call in self._waiting if call.outbox is not outbox)
+            outbox.clear()
+
+    def _dispatch(self) -> None:
+        self._crew.resize(len(self._waiting) + len(self._running))
+        if not self._waiting:
+            return
+        for member in self._crew.available(depth=1)[: len(self._waiting)]:
+            self._send(member)
+        # The last few calls go to whichever worker falls free. A call that was lost before runs alone.
+        for member in self._crew.available(depth=2):
+            if len(self._waiting) < len(self._crew.members) or self._waiting[0].losses:
+                break
+            if not member.suspicion:
+                self._send(member)
+
+    def _send(self, member: Member) -> None:
+        call = self._waiting.popleft()
+        call.member = member
+        member.calls += 1
+        member.used_at = monotonic()
+        member.suspicion = call.losses
+        self._running[member.actor.call.remote(set(self._shared), call.function, call.arguments)] = call
+
+    def _collect(self) -> None:
+        """Wait a moment for calls to end or workers to start."""
+        starting = [member.pulse for member in self._crew.members if member.node is None and member.pulse]
+        ready, _ = ray.wait([*self._running, *starting], timeout=TICK_SECONDS)
+        if ready and len(self._running) > 1:
+            ready += ray.wait(list(self._running), num_returns=len(self._running), timeout=0)[0]
+        for ref in ready:
+            if ref in self._running:
+                self._settle(ref)
+        if monotonic() - self._checked_at >= TICK_SECONDS or any(ref in starting for ref in ready):
+            self._checked_at = monotonic()
+            for member in self._crew.check():
+                self._lose(member)
+            self._mind_starvation()
+
+    def _settle(self, ref: ray.ObjectRef) -> None:
+        call = self._running[ref]
+        member = call.member
+        assert member is not None and member.node is not None
+        try:
+            call.value = ray.get(ref)
+        except RayTaskError as error:
+            call.error = error.cause
+            call.error.add_note(str(error))
+        except RayError:
+            self._lose(member)
+            return
+        del self._running[ref]
+        member.calls -= 1
+        self.calls_by_node[member.node] += 1
+        call.outbox.append(call)
+
+    def _lose(self, member: Member) -> None:
+        self._crew.dismiss(member)
+        for ref in [ref for ref, call in self._running.items() if call.member is member]:
+            call = self._running.pop(ref)
+            call.losses += 1
+            if call.losses < ATTEMPTS:
+                self._waiting.appendleft(call)
+            else:
+                call.error = WorkerLost(call.arguments[-1])
+                call.outbox.append(call)
+
+    def _mind_starvation(self) -> None:
+        if any(member.node for member in self._crew.members):
+            self._starved_since = None
+            return
+        self._starved_since = self._starved_since or monotonic()
+        waited = monotonic() - self._starved_since
+        # A worker that is starting holds a CPU too, so only a longer wait means that there is none.
+        if waited > USUAL_START_SECONDS or not ray.cluster_resources().get("CPU"):
+            self._progress(f"Waiting for a free CPU on the Ray cluster, for at most {self._wait:g} s", None)
+            if waited > self._wait:
+                raise ClusterError(
+                    f"The Ray cluster had no free CPU for {self._wait:g} s: add a node, or raise the option `wait`."
+                )

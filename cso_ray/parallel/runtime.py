@@ -1,0 +1,31 @@
+"""What a running job has around it: workers, someone to tell, and somewhere to keep its place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from cso_ray.parallel.pool import LocalPool, Pool
+
+# Called with a stage's name and the share of it that is done, if that is known.
+Progress = Callable[[str, float | None], None]
+
+
+class Checkpoints(Protocol):
+    """Where a long search keeps its place. The key identifies the data and the settings."""
+
+    def load(self, key: str) -> dict[str, np.ndarray] | None: ...
+
+    def save(self, key: str, arrays: dict[str, np.ndarray]) -> None: ...
+
+
+def no_progress(stage: str, share: float | None) -> None:
+    """The progress display of a quiet run."""
+
+
+@dataclass(frozen=True)
+class Runtime:
+    pool: Pool = field(default_factory=LocalPool)
+    progress: Progress = no_progress
+    checkpoints: Checkpoints | None = None

@@ -1,0 +1,63 @@
+"""Every file of a result."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from cso_ray.io.encode import json_bytes
+from cso_ray.io.publish import Content
+from cso_ray.model.stored import model_bytes
+from cso_ray.parallel.pool import LocalPool
+from cso_ray.report.page import report_page
+from cso_ray.report.views import MOST_VIEWS, View, objects_view, pixels_view
+from cso_ray.tasks.outcome import Outcome
+
+FORMAT_VERSION = 2
+
+
+def outputs(outcome: Outcome, workers: int | None = 1) -> Iterator[tuple[str, Content]]:
+    """The files by relative name, made one by one. Pictures are drawn on `workers` threads; None is one per core."""
+    pool = LocalPool(workers)
+    yield from outcome.files(pool)
+    views: list[View] = []
+    if outcome.task == "objects":
+        drawn = pool.map(partial(objects_view, outcome), enumerate(outcome.with_pictures(outcome.scenes)))
+        for scene, (png, view) in zip(outcome.scenes, drawn, strict=True):
+            yield f"{scene.stem}.annotated.png", png
+            views += [view] if view else []
+    elif outcome.task == "pixels":
+        views += pool.map(partial(pixels_view, outcome), outcome.with_pictures(outcome.scenes[:MOST_VIEWS]))
+    yield "report.html", report_page(outcome, views)
+    yield "model.npz", model_bytes(outcome.model)
+    yield "result.json", json_bytes(summary(outcome))
+
+
+def summary(outcome: Outcome) -> dict[str, Any]:
+    """The content of result.json."""
+    solution, choice = outcome.solution, outcome.choice
+    settings = outcome.settings.model_dump(mode="json")
+    settings |= {name: value for name, value in solution.resolved.items() if name in settings}
+    head = {
+        "format_version": FORMAT_VERSION,
+        "task": outcome.task,
+        "inputs": outcome.inputs,
+        "k": len(outcome.counts),
+        "counts": outcome.counts.tolist(),
+        "cost": solution.cost,
+        "inertia": solution.inertia,
+        "jc": solution.jc,
+        "fitness": solution.fitness,
+        "accuracy": outcome.accuracy,
+        "backend": solution.backend,
+        "notes": outcome.notes,
+        "failures": [failure._asdict() for failure in outcome.failures],
+    }
+    tail = {
+        "k_choice": choice and {**choice._asdict(), "runners_up": choice.runners_up},
+        "settings": settings,
+        "work": solution.work,
+        "moves": solution.moves,
+        "history": [record._asdict() for record in solution.history],
+    }
+    facts = {name: value for name, value in outcome.facts.items() if name not in head}
+    return head | facts | tail

@@ -1,0 +1,112 @@
+"""The one way into a search, and the choice of backend."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from cso_ray.errors import InputError
+from cso_ray.kernels.assign import UNWEIGHTED
+from cso_ray.parallel.pool import LocalPool, Pool, usable_cores
+from cso_ray.parallel.runtime import Checkpoints, Progress, Runtime, no_progress
+from cso_ray.search.labelling import label_rows
+from cso_ray.search.multilevel import Campaign
+from cso_ray.search.problem import Problem
+from cso_ray.search.solution import Solution
+from cso_ray.settings.search import MAX_K, PlaceSettings, SearchSettings
+
+
+@contextmanager
+def open_runtime(
+    settings: PlaceSettings,
+    *,
+    large: bool = False,
+    progress: Progress = no_progress,
+    checkpoints: Checkpoints | None = None,
+) -> Iterator[Runtime]:
+    """Workers for as long as the block lasts. `large` says that the work would repay starting Ray."""
+    if settings.backend == "ray" or (settings.backend == "auto" and (settings.address or large or _inside_ray())):
+        from cso_ray.parallel.ray.session import ray_pool
+
+        with ray_pool(settings, progress) as pool:
+            yield Runtime(pool, progress, checkpoints)
+    else:
+        yield Runtime(LocalPool(settings.workers), progress, checkpoints)
+
+
+def _inside_ray() -> bool:
+    from cso_ray.parallel.ray.session import inside_ray
+
+    return inside_ray()
+
+
+def solve(
+    samples: np.ndarray,
+    k: int,
+    settings: SearchSettings,
+    runtime: Runtime,
+    *,
+    weights: np.ndarray | None = None,
+    start: np.ndarray | None = None,
+) -> Solution:
+    """Cluster the rows into k classes, or as many as there are distinct rows. `start` holds up to k good centres."""
+    if k > MAX_K:
+        raise InputError(f"k is {k:,}, above the limit of {MAX_K:,}.")
+    if k > len(samples):
+        raise InputError(f"k is {k}, but there are only {len(samples)} samples (n_samples={len(samples)}).")
+    problem = as_problem(samples, weights, k, settings.squared)
+    counted = problem
+    if len(problem.weights) and not problem.weights.all():
+        if not problem.weights.any():
+            raise InputError("All weights are zero; at least one must be above zero.")
+        kept = problem.weights > 0
+        counted = replace(problem, samples=problem.samples[kept], weights=problem.weights[kept])
+    start = None if start is None else np.asarray(start, np.float64)[:k]
+    solution = Campaign(counted, settings, runtime, _threads(runtime)).solve(start)
+    if counted is problem:
+        return solution
+    return replace(solution, labels=label_rows(problem, solution.centres, _threads(runtime)).labels)
+
+
+def assign(
+    samples: np.ndarray,
+    centres: np.ndarray,
+    runtime: Runtime,
+    *,
+    weights: np.ndarray | None = None,
+    squared: bool = True,
+) -> Solution:
+    """The labels and costs of fixed centres, some of which may get no member."""
+    problem = as_problem(samples, weights, len(centres), squared)
+    labelling = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime))
+    return Solution(*labelling[:5], backend=runtime.pool.backend)
+
+
+def margins(samples: np.ndarray, centres: np.ndarray, runtime: Runtime) -> np.ndarray:
+    """1 - nearest distance / second nearest: 1 at a centre, 0 on the border between two classes."""
+    problem = as_problem(samples, None, len(centres), True)
+    near, next_near = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime), with_gaps=True).gaps.T
+    ratios = np.divide(near, next_near, out=np.ones_like(near), where=(next_near > 0) & np.isfinite(near))
+    return np.subtract(1, ratios, out=ratios)
+
+
+def as_problem(samples: np.ndarray, weights: np.ndarray | None, k: int, squared: bool) -> Problem:
+    """The rows and their weights in the types that the kernels take."""
+    samples = np.asarray(samples)
+    exact_in_float32 = np.can_cast(samples.dtype, np.float32)
+    samples = np.ascontiguousarray(samples, np.float32 if exact_in_float32 else np.float64)
+    if weights is None:
+        return Problem(samples, UNWEIGHTED, k, squared)
+    weights = np.ascontiguousarray(weights, np.float64)
+    if weights.shape != (len(samples),):
+        raise InputError(f"There are {len(samples)} samples, but the weights have the shape {weights.shape}.")
+    if len(weights) and not (weights.min() >= 0 and np.isfinite(weights.sum())):
+        raise InputError("Weights must be finite and not negative.")
+    return Problem(samples, weights, k, squared)
+
+
+def _threads(runtime: Runtime) -> Pool:
+    """Passes over all rows stay in this process: they take less time than sending the rows would."""
+    pool = runtime.pool
+    return pool if pool.backend == "local" else LocalPool(min(pool.workers, usable_cores()))

@@ -1,0 +1,93 @@
+"""The options of the Python functions. Written by scripts/write_from_settings.py."""
+
+from typing import Any, Literal, TypedDict
+
+
+class PlaceOptions(TypedDict, total=False):
+    backend: Literal["auto", "local", "ray"]
+    workers: int | None
+    address: str | None
+    wait: float
+
+
+class SearchOptions(PlaceOptions, total=False):
+    population: int | None
+    generations: int | None
+    mr: float | None
+    smp: int | None
+    srd: float | None
+    c: float | None
+    cdc: float
+    spc: bool
+    crossover: float
+    mutation: float
+    evaporation: float
+    transition: float
+    inertia: float
+    seed: int
+    algorithm: Literal["cso", "paper", "ga", "aco", "pso"]
+    objective: Literal["squared", "distance"]
+    effort: Literal["normal", "quick", "thorough"]
+    max_time: float | None
+    target_cost: float | None
+    islands: int | None
+    restarts: int
+    migration_interval: int | None
+
+
+class SegmentationOptions(TypedDict, total=False):
+    threshold: float | None
+    foreground: Literal["auto", "light", "dark"]
+    min_area: float | None
+    max_area: float | None
+    border: Literal["keep", "drop"]
+    holes: Literal["auto", "fill", "keep"]
+    split: Literal["auto", "always", "never"]
+    join: Literal["auto", "never"]
+    region: Any
+    cells: Any
+    pixel_size: float
+    unit: str
+
+
+class FeatureOptions(SearchOptions, total=False):
+    by: Any
+    rotation: Literal["auto", "upright", "any"]
+    grid: int
+
+
+class ObjectsOptions(SegmentationOptions, FeatureOptions, total=False):
+    mask: Any
+    truth: Any
+    preview: bool
+
+
+class PixelsOptions(SearchOptions, total=False):
+    space: Literal["values", "lab"]
+    position: float
+
+
+class ImagesOptions(FeatureOptions, total=False):
+    truth: Any
+    folders: Literal["none", "copy", "link"]
+
+
+class TableOptions(SearchOptions, total=False):
+    columns: Any
+    weight: Any
+    scale: Literal["none", "standard", "range"]
+    header: bool | None
+    decimal: Literal["auto", "point", "comma"]
+    encoding: str
+    sheet: Any
+    truth: Any
+
+
+class ApplyOptions(PlaceOptions, SegmentationOptions, total=False):
+    mask: Any
+    truth: Any
+    folders: Literal["none", "copy", "link"]
+    header: bool | None
+    decimal: Literal["auto", "point", "comma"]
+    encoding: str
+    sheet: Any

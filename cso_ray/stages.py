@@ -1,0 +1,133 @@
+"""The stages of `cluster_objects`, from arrays to arrays."""
+
+from typing import TYPE_CHECKING, Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cso_ray.errors import InputError
+from cso_ray.features.depth import Whites, on_one_scale
+from cso_ray.features.extract import describe, noticeable
+from cso_ray.features.measure import measure
+from cso_ray.features.parameters import FeatureParameters
+from cso_ray.io.masks import label_image_of
+from cso_ray.io.pictures import Picture, picture_from_array
+from cso_ray.model.selection import select, values
+from cso_ray.segmentation.regions import Regions
+from cso_ray.segmentation.registry import segmenter_for
+from cso_ray.settings.base import with_options
+from cso_ray.settings.objects import ObjectsSettings
+from cso_ray.settings.options import SegmentationOptions
+from cso_ray.settings.segmentation import SegmentationSettings
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@with_options(SegmentationSettings)
+def segment_objects(picture: ArrayLike, **options: Unpack[SegmentationOptions]) -> np.ndarray:
+    """Find the objects in a picture.
+
+    Parameters
+    ----------
+    picture : array of shape (H, W) or (H, W, C), or Pillow image
+    **options
+        The options for finding objects, such as ``min_area=50``.
+
+    Returns
+    -------
+    labels : int32 array of shape (H, W)
+        Each pixel's object, from 1 in reading order, with 0 for the background.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> int(segment_objects(coins()).max())
+    24
+    """
+    segmenter = segmenter_for(SegmentationSettings.checked(**options))
+    return segmenter(picture_from_array(picture).opaque()).labels
+
+
+def measure_objects(picture: ArrayLike, labels: ArrayLike, *, pixel_size: float = 1) -> "DataFrame":
+    """Measure the objects of a label image, as scikit-image's ``regionprops`` defines the measurements.
+
+    Parameters
+    ----------
+    picture : array of shape (H, W) or (H, W, C), or Pillow image
+    labels : integer array of shape (H, W)
+        Each pixel's object, with 0 for the background.
+    pixel_size : float
+        The side of a pixel, in the unit that lengths and areas should have.
+
+    Returns
+    -------
+    table : DataFrame
+        A row per object, by rising id, with the measurements of objects.csv.
+
+    Examples
+    --------
+    >>> labels = np.array([[1, 1, 0], [0, 0, 5]])
+    >>> measure_objects(labels * 10, labels)[["object", "area", "mean_grey"]]
+       object  area  mean_grey
+    0       1     2       10.0
+    1       5     1       50.0
+    """
+    from pandas import DataFrame
+
+    read, regions = _checked(picture, labels)
+    return DataFrame(measure(regions, read.opaque(), SegmentationSettings.checked(pixel_size=pixel_size).pixel_size))
+
+
+def extract_features(
+    picture: ArrayLike,
+    labels: ArrayLike,
+    by: str = "auto",
+    *,
+    rotation: Literal["auto", "upright", "any"] = "auto",
+    grid: int = 8,
+    pixel_size: float = 1,
+) -> np.ndarray:
+    """Describe the objects of a label image by the features that they are sorted by.
+
+    Parameters
+    ----------
+    picture : array of shape (H, W) or (H, W, C), or Pillow image
+    labels : integer array of shape (H, W)
+        Each pixel's object, with 0 for the background.
+    by : str
+        "auto", or any of shape, colour, size, texture, grid and deep, joined by commas.
+    rotation : {"auto", "upright", "any"}
+        For shape. Give it and `by` if the rows of several pictures must have the same columns.
+    grid : int
+        For grid, the cells along each side.
+    pixel_size : float
+        For size, the side of a pixel.
+
+    Returns
+    -------
+    features : float32 array
+        A row per object, by rising id. A distance of 1 is about the least that is worth a class.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> extract_features(coins(), segment_objects(coins()), by="colour,size").shape
+    (24, 16)
+    """
+    settings = ObjectsSettings.checked(by=by, rotation=rotation, grid=grid, pixel_size=pixel_size)
+    read, regions = _checked(picture, labels)
+    if not len(regions):
+        return np.empty((0, 0), np.float32)
+    parameters = FeatureParameters.of(settings)
+    description = describe(read, regions.labels, regions.ids, regions.boxes, parameters, settings.pixel_size)
+    description, units = on_one_scale(description, Whites())[0], noticeable()
+    parts = select(description, settings).parts
+    return np.hstack([values(description, part) / units[part] for part in parts], dtype=np.float32)
+
+
+def _checked(picture: ArrayLike, labels: ArrayLike) -> tuple[Picture, Regions]:
+    read, ids = picture_from_array(picture), label_image_of(labels, "labels")
+    if ids.shape != read.pixels.shape[:2]:
+        raise InputError(f"The labels have the shape {ids.shape}, but the picture has {read.pixels.shape[:2]}.")
+    return read, Regions(ids)

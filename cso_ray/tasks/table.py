@@ -1,0 +1,158 @@
+"""`table`: the rows of one table, which may lie in many files."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from cso_ray.errors import Failure, InputError
+from cso_ray.io.sources import Source
+from cso_ray.io.tables.columns import Columns, choose_columns, element_names, model_columns
+from cso_ray.io.tables.formats import open_table, table_in_memory
+from cso_ray.io.tables.table import Format, Table
+from cso_ray.io.tables.text import TextTable
+from cso_ray.io.truth import read_truth
+from cso_ray.model.accuracy import accuracy
+from cso_ray.model.classify import classify, fewer_classes, range_searched
+from cso_ray.model.models import TableModel, inherited_settings
+from cso_ray.parallel.parts import Parts
+from cso_ray.parallel.runtime import Runtime
+from cso_ray.search.shards import Moments, Shards
+from cso_ray.search.statistics import evaluate, refine
+from cso_ray.settings.table import TableSettings
+from cso_ray.tasks.drawn_samples import drawn_samples
+from cso_ray.tasks.job import Job
+from cso_ray.tasks.table_outputs import TableOutcome, added_names
+from cso_ray.tasks.table_samples import ShardReader
+
+_SWAMPING_SHARE = 0.9
+_MOST_NAMED = 12
+
+
+def run(job: Job, runtime: Runtime) -> TableOutcome:
+    settings: TableSettings = job.settings
+    model, inputs = cast(TableModel | None, job.model), job.inputs
+    items = inputs if isinstance(inputs, list) and isinstance(inputs[0], Source) else [table_in_memory(inputs)]
+    given = Format(
+        settings.header, {"point": ".", "comma": ","}.get(settings.decimal), settings.encoding, settings.sheet
+    )
+    first, columns = _columns(items, given, settings, model)
+    names, reader = element_names(columns.used, columns.lengths), ShardReader(given, columns, bool(settings.truth))
+    truth = read_truth(job.side_inputs["truth"][0], ["class"])["class"] if settings.truth else None
+    failures: list[Failure] = []
+
+    # Text is slow to read again, and data in memory is there anyway.
+    hold = len(items) == 1 and (isinstance(first, TextTable) or first is items[0])
+    shards = Shards.survey(Parts(items, runtime), reader, failures, hold=hold)
+    gaps = sum(skipped.gaps for skipped in shards.remarks)
+    _check_rows(shards.moments, gaps, first.name, columns, truth, 0 if model or settings.k == "auto" else settings.k)
+    scale = model.scale if model else _scale(shards.moments, settings.scale)
+    if (scale != 1).any():
+        shards.divide(scale)
+
+    summary, choice = shards.summary(0 if settings.k == "auto" else settings.k, settings.seed), None
+    notes = _notes(first, columns, shards)
+    if model:
+        solution, totals = evaluate(shards, model.centres.astype(float), settings.squared, labels=truth is not None)
+    else:
+        weights = summary.weights if columns.weight or not shards.held else None
+        solution, choice, _ = classify(summary.samples, settings, runtime, weights=weights)
+        k = choice.k if choice else int(settings.k)
+        solution, totals = refine(shards, solution, k, settings, labels=truth is not None)
+        notes += _swamping(shards.moments, names) + range_searched(choice) + fewer_classes(len(totals.members), k)
+        fitted = {
+            "centres": solution.centres,
+            "scale": scale,
+            "columns": columns.used,
+            "vector_lengths": columns.lengths,
+        }
+        model = TableModel(task="table", settings=inherited_settings(settings), **cast(Any, fitted))
+
+    outcome = TableOutcome(
+        settings=settings,
+        solution=solution,
+        model=model,
+        counts=totals.members,
+        samples=drawn_samples(summary, solution.centres, totals.mass, shards.moments, names, scale),
+        reader=reader,
+        shards=list(shards.parts.items),
+        several=len(items) > 1,
+        choice=choice,
+        notes=notes,
+        failures=failures,
+        facts={"columns": columns.used, "carried_columns": columns.carried},
+    )
+    outcome.facts |= {"class_column": added_names(first)[0], "rows_with_gaps": gaps}
+    if truth is not None:
+        truth = truth[~np.concatenate([rows for skipped in shards.remarks for rows in skipped.gap_rows])]
+        if (known := truth != "").any():
+            outcome.accuracy = accuracy(truth[known], np.concatenate(totals.labels)[known])
+    return outcome
+
+
+def _columns(
+    items: list[Any], given: Format, settings: TableSettings, model: TableModel | None
+) -> tuple[Table, Columns]:
+    """The first shard that can be read decides."""
+    errors = []
+    for item in items:
+        try:
+            table = open_table(item, given)
+            if model:
+                return table, model_columns(table, model.columns, model.vector_lengths)
+            return table, choose_columns(table, settings.columns, settings.weight)
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _check_rows(moments: Moments, gaps: int, name: str, columns: Columns, truth: np.ndarray | None, k: int) -> None:
+    rows = moments.rows
+    if gaps and not rows:
+        raise InputError(f"Every row has a gap in one of the columns used: {_listed(columns.used)}.")
+    if not moments.total:
+        raise InputError("All weights are zero." if rows else f"{name} has no rows.")
+    if truth is not None and len(truth) != rows + gaps:
+        raise InputError(f"The truth file has {len(truth):,} rows, but the table has {rows + gaps:,}.")
+    if k > rows:
+        counted = f"{rows:,} row{'s' * (rows > 1)}{' without a gap' * bool(gaps)}"
+        raise InputError(f"k is {k}, but the table has only {counted}.")
+
+
+def _notes(first: Table, columns: Columns, shards: Shards) -> list[str]:
+    notes, class_column = [f"Columns used: {_listed(columns.used)}."], added_names(first)[0]
+    if columns.carried:
+        notes.append(f"Columns carried through and not clustered: {_listed(columns.carried)}.")
+    if class_column != "class":
+        notes.append(f"The table has a column named class, so the classes found are in {class_column}.")
+    if first.sheet:
+        notes.append(f"The sheet {first.sheet!r} was read; --sheet chooses another.")
+    counts = {
+        "Rows with a gap, which have class 0": sum(skipped.gaps for skipped in shards.remarks),
+        "Lines skipped above the table": sum(skipped.titles for skipped in shards.remarks),
+        "Empty rows skipped": sum(skipped.blanks for skipped in shards.remarks),
+    }
+    return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]
+
+
+def _scale(moments: Moments, kind: str) -> np.ndarray:
+    """What each column is divided by."""
+    spans = moments.high - moments.low
+    if kind == "none":
+        return np.ones(len(spans))
+    scale = spans if kind == "range" else np.sqrt(moments.scatter / moments.total)
+    return np.where((spans > 0) & (scale > 0), scale, 1)
+
+
+def _swamping(moments: Moments, names: list[str]) -> list[str]:
+    widest, total = int(moments.scatter.argmax()), moments.scatter.sum()
+    if np.count_nonzero(moments.high > moments.low) < 2 or moments.scatter[widest] < _SWAMPING_SHARE * total:
+        return []
+    return [
+        f"Column {names[widest]} holds {moments.scatter[widest] / total:.1%} of the spread and swamps the rest; "
+        "--scale standard gives each column the same say."
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more (see result.json)" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more

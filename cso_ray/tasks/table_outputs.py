@@ -1,0 +1,68 @@
+"""The files that `table` writes: its rows with their classes, and the centres."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from cso_ray.io.csv_cells import name_key
+from cso_ray.io.encode import csv_bytes
+from cso_ray.io.publish import Content
+from cso_ray.io.tables.arrow import from_numpy, with_nulls
+from cso_ray.io.tables.columns import element_names, find_columns
+from cso_ray.io.tables.numbers import batch_numbers
+from cso_ray.io.tables.table import Table, unused_name
+from cso_ray.io.tables.writers import TableWriter, data_frame
+from cso_ray.model.models import TableModel
+from cso_ray.parallel.pool import Pool
+from cso_ray.search.statistics import label
+from cso_ray.tasks.outcome import Outcome
+from cso_ray.tasks.table_samples import ShardReader, without_gaps
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(kw_only=True, eq=False)
+class TableOutcome(Outcome):
+    model: TableModel
+    reader: ShardReader
+    shards: list[Any]  # sources, or one table in memory
+    several: bool  # whether several were given, even if only one could be read
+
+    def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
+        for shard, table in zip(self.shards, map(self.reader.open, self.shards), strict=True):
+            numeric = find_columns(table, self.reader.columns.used)
+            writer = TableWriter(table, added_names(table), numeric, own_format=self.several)
+            name = f"rows/{shard.stem}{table.written_suffix or shard.suffix}" if self.several else "rows.csv"
+            yield name, writer.chunks(table.batches(), partial(self._labelled, table), pool.map)
+        names, counts = element_names(self.reader.columns.used, self.reader.columns.lengths), self.counts
+        keys, centres = set(map(name_key, names)), self.model.centres * self.model.scale
+        columns = {unused_name("class", keys): np.arange(1, len(counts) + 1), unused_name("rows", keys): counts}
+        yield "centres.csv", csv_bytes(columns | dict(zip(names, centres.T, strict=True)))
+
+    def table(self) -> "DataFrame":
+        import pandas as pd
+
+        frames = []
+        for table in map(self.reader.open, self.shards):
+            if labelled := [self._labelled(table, batch) for batch in table.batches()]:
+                frames.append(data_frame(table, labelled, set(find_columns(table, self.reader.columns.used))))
+        return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+
+    def _labelled(self, table: Table, batch: pa.RecordBatch) -> pa.RecordBatch:
+        numbers, has_gap = without_gaps(batch_numbers(table, batch, self.reader.positions(table)))
+        classes, confidence = np.zeros(len(has_gap), np.int32), np.zeros(len(has_gap), np.float32)
+        if len(numbers):
+            samples = numbers[:, : len(self.model.scale)] / self.model.scale
+            classes[~has_gap], confidence[~has_gap] = label(samples, self.model.centres)
+        added = [from_numpy(classes), with_nulls(from_numpy(confidence.round(4)), has_gap)]
+        return pa.RecordBatch.from_arrays([*batch.columns, *added], [*table.names, *added_names(table)])
+
+
+def added_names(table: Table) -> list[str]:
+    keys = set(map(name_key, table.names))
+    return [unused_name(name, keys) for name in ("class", "confidence")]

@@ -1,1 +1,0 @@
-"""Arrays to arrays: segmenting, measuring and describing."""

@@ -1,1 +1,0 @@
-"""From an input to an outcome: objects, pixels, images and tables."""

@@ -1,0 +1,131 @@
+"""Times batches and searches on a private Ray, once it is up. Run it on an idle machine with two cores or more.
+
+    python scripts/benchmarks/benchmark_batch.py [--sheets 1000] [--only scaling overheads search many]
+
+scaling    a batch of sheets on 1 and on 2 workers, and the second run of it as a whole process
+overheads  what a job and an epoch cost the driver and the coordinator
+search     one search of about 10 s on 1 and on 2 workers
+many       the driver's peak memory over 10,000 small tables (only on request)
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from sheets import draw_sheets
+
+from cso_ray import run_batch
+from cso_ray.parallel.ray.session import ray_pool
+from cso_ray.parallel.runtime import Runtime
+from cso_ray.search.coordinator import Coordinator, Elite
+from cso_ray.search.solve import solve
+from cso_ray.settings.search import PlaceSettings, SearchSettings
+
+DISTINCT_SHEETS = 50
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and of this process's CPU."""
+    clock, cpu = time.perf_counter(), time.process_time()
+    work()
+    return time.perf_counter() - clock, time.process_time() - cpu
+
+
+def complete(batch: Path, output: Path, workers: int) -> None:
+    if failures := run_batch(batch, output=output, workers=workers).failures:
+        sys.exit(f"{len(failures)} jobs failed: {failures[0].error}")
+
+
+def scaling(folder: Path, count: int) -> None:
+    drawn = sorted(draw_sheets(folder / "drawn", DISTINCT_SHEETS).iterdir())
+    (folder / "sheets").mkdir()
+    for number in range(count):
+        (folder / "sheets" / f"{number}.png").write_bytes(drawn[number % len(drawn)].read_bytes())
+    batch, warm = folder / "sheets.yaml", folder / "warm.yaml"
+    batch.write_text("jobs: [{name: sheets, task: objects, inputs: [sheets], each: true, k: 4}]")
+    warm.write_text("jobs: [{name: sheets, task: objects, inputs: ['sheets/[0-3].png'], each: true, k: 4}]")
+    complete(warm, folder / "warm", 2)
+    one, _ = timed(lambda: complete(batch, folder / "one", 1))
+    two, driver = timed(lambda: complete(batch, folder / "two", 2))
+    print(f"{count:,} sheets: {one:.1f} s on 1 worker, {two:.1f} s on 2: {one / two:.2f}x")
+    print(f"A sheet costs a worker {1e3 * one / count:.0f} ms and the driver {1e3 * driver / count:.1f} ms of CPU:")
+    print(
+        f"  one driver can feed about {one / driver:.0f} workers, or 1,000 with jobs of {1000 * driver / count:.1f} s"
+    )
+    command = [sys.executable, "-m", "cso_ray", "run", batch, "-o", folder / "two"]
+    again, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+    print(f"The second run, as a process: {again:.2f} s")
+
+
+def overheads(islands: int = 64, epochs: int = 20) -> None:
+    """A real search whose epochs are as short as they can be, so that the driver's share shows."""
+    points = np.random.default_rng(0).random((500, 2))
+    with ray_pool(PlaceSettings(workers=2)) as pool:
+        settings = SearchSettings(islands=islands, migration_interval=1, generations=epochs)
+        solve(points, 25, settings.changed(generations=3), Runtime(pool))
+        before = pool.calls_by_node.total()
+        _, driver = timed(lambda: solve(points, 25, settings, Runtime(pool)))
+        each = driver / (pool.calls_by_node.total() - before)
+        print(f"An island's epoch costs the driver {1e3 * each:.2f} ms of CPU:")
+        print(f"  it can feed 1,000 workers with epochs of {1000 * each:.1f} s")
+        for count in (4, 1000):
+            elites = [Elite(points[:25].copy(), 1.0, 0, island) for island in range(count)]
+            with pool.host(Coordinator()) as coordinator:
+                clock = min(timed(lambda elites=elites: coordinator.gather(elites))[0] for _ in range(20))
+            print(f"An exchange of C_gd among {count:,} islands (k = 25, d = 2) takes {1e3 * clock:.2f} ms")
+
+
+def search() -> None:
+    points = np.random.default_rng(0).random((5000, 2))
+    settings = SearchSettings(islands=4, generations=40)
+    seconds = {}
+    for workers in (1, 2):
+        with ray_pool(PlaceSettings(workers=workers)) as pool:
+
+            def run(settings: SearchSettings) -> float:
+                return timed(lambda: solve(points, 100, settings, Runtime(pool)))[0]
+
+            run(settings.changed(max_time=2, generations=None))  # until every worker has loaded the kernels
+            while workers == 1 and (trial := run(settings)) < 7:
+                settings = settings.changed(generations=int(settings.generations * min(8, 10 / trial)))
+            seconds[workers] = trial if workers == 1 else run(settings)
+    print(f"A search: {seconds[1]:.1f} s on 1 worker, {seconds[2]:.1f} s on 2: {seconds[1] / seconds[2]:.2f}x")
+
+
+def many(folder: Path, count: int = 10_000) -> None:
+    (folder / "tables").mkdir()
+    random = np.random.default_rng(0)
+    for number in range(count):
+        np.save(folder / "tables" / f"{number}.npy", random.random((6, 2)))
+    (folder / "tables.yaml").write_text(
+        "jobs: [{name: t, task: table, inputs: [tables], each: true, k: 2, effort: quick}]"
+    )
+    complete(folder / "tables.yaml", folder / "many", 2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"{count:,} tables: the driver's peak memory was {peak / 1e6:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sheets", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", default=["scaling", "overheads", "search"])
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, ray_pool(PlaceSettings(workers=2)):
+        parts = {
+            "scaling": lambda: scaling(Path(scratch), arguments.sheets),
+            "overheads": overheads,
+            "search": search,
+            "many": lambda: many(Path(scratch)),
+        }
+        for name in arguments.only:
+            parts[name]()
+
+
+if __name__ == "__main__":
+    main()
