@@ -74,7 +74,7 @@ def test_bad_input_is_a_value_error_that_names_the_cause(inputs, options, messag
 def test_a_model_cannot_choose_a_cluster_or_files_to_read(letters, tmp_path):
     cso_ray.cluster_objects(letters, k=4).save(tmp_path)
     model = read_model(tmp_path)
-    planted = model.settings | {"truth": "missing.csv", "mask": "missing.tif", "workers": 77}
-    (tmp_path / "model.npz").write_bytes(model_bytes(replace(model, settings=planted)))
-    settings = cso_ray.apply_model(tmp_path, letters).summary["settings"]
-    assert (settings["truth"], settings["mask"], settings["workers"]) == (None, None, None)
+    for name, value in {"truth": "missing.csv", "mask": "missing.tif", "workers": 77, "address": "host:1"}.items():
+        (tmp_path / "model.npz").write_bytes(model_bytes(replace(model, settings=model.settings | {name: value})))
+        with pytest.raises(cso_ray.InputError, match=f"'{name}'.*does not take from a model"):
+            cso_ray.apply_model(tmp_path, letters)
