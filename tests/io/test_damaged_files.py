@@ -1,8 +1,8 @@
 """Whatever is done to a file, the outcome is a result or an InputError."""
 
 import io
+import json
 import os
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,10 @@ from cso_ray.io.truth import read_truth
 from cso_ray.model.stored import model_bytes, read_model
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.parallel.runtime import Runtime
+from cso_ray.settings.apply import ApplySettings
 from cso_ray.settings.pixels import PixelsSettings
 from cso_ray.settings.table import TableSettings
-from cso_ray.tasks import pixels, table
+from cso_ray.tasks.job import Job, run_job
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
 TEXT = b'id,name,row,col\n01,"a,b",1.5,2\n02,c,3,4\n03,d,5,-6\n'
@@ -67,7 +68,10 @@ def sound_or_refused(check):
 
 
 def all_bytes(outcome):
-    return {name: content if isinstance(content, bytes) else b"".join(content) for name, content in outcome.files()}
+    return {
+        name: content if isinstance(content, bytes) else b"".join(content)
+        for name, content in outcome.files(RUNTIME.pool)
+    }
 
 
 @examples
@@ -84,7 +88,7 @@ def test_damaged_pictures(source):
 @given(damaged(TABLES) | damaged([TEXT]))
 def test_damaged_tables(source):
     def check():
-        outcome = table.cluster([source], TableSettings(k=1, effort="quick"), RUNTIME)
+        outcome = run_job(Job("table", [source], TableSettings(k=1, effort="quick")), RUNTIME)
         assert len(outcome.table()) == outcome.counts.sum() < all_bytes(outcome)["rows.csv"].count(b"\n")
 
     sound_or_refused(check)
@@ -102,12 +106,9 @@ def test_damaged_truth_files(source):
 
 @pytest.fixture(scope="module", params=["table", "pixels"])
 def job(request):
-    if request.param == "table":
-        workflow, data, options = table, PIXELS[0], TableSettings(k=2, effort="quick")
-    else:
-        workflow, data, options = pixels, [PIXELS], PixelsSettings(k=2, effort="quick")
-    outcome = workflow.cluster(data, options, RUNTIME)
-    return outcome, lambda model: workflow.apply(model, data, options, RUNTIME)
+    data, options = (PIXELS[0], TableSettings) if request.param == "table" else ([PIXELS], PixelsSettings)
+    outcome = run_job(Job(request.param, data, options(k=2, effort="quick")), RUNTIME)
+    return outcome, lambda model: run_job(Job(request.param, data, ApplySettings(), model=model), RUNTIME)
 
 
 @examples
@@ -126,20 +127,18 @@ def test_a_damaged_model_never_gives_other_classes(job, data):
 @given(st.data())
 def test_a_model_with_other_contents(job, data):
     outcome, apply = job
-    model, odd = outcome.model, data.draw(st.sampled_from([None, 0, -1, 7, "x", [], [1], {}, 1e300, True]))
-    name = data.draw(st.sampled_from([*model.arrays, *model.facts, *model.facts.get("space", ())]))
-    if name in model.arrays:
-        model = replace(
-            model,
-            arrays=model.arrays
-            | {name: np.full_like(model.arrays[name], odd, type(odd)) if np.isscalar(odd) else np.array([])},
-        )
+    arrays = dict(np.load(io.BytesIO(model_bytes(outcome.model))))
+    header = json.loads(arrays.pop("cso_ray").item())
+    odd = data.draw(st.sampled_from([None, 0, -1, 7, "x", [], [1], {}, 1e300, True]))
+    name = data.draw(st.sampled_from([*arrays, *header, *header.get("space", ())]))
+    if name in arrays:
+        arrays[name] = np.full_like(arrays[name], odd, type(odd)) if np.isscalar(odd) else np.array([])
     else:
-        change = {name: odd} if name in model.facts else {"space": model.facts["space"] | {name: odd}}
-        model = replace(model, facts=model.facts | change)
+        (header if name in header else header["space"])[name] = odd
+    np.savez(file := io.BytesIO(), cso_ray=json.dumps(header), **arrays)
 
     def check():
-        applied = apply(model)
+        applied = apply(read_model(Source("m", "m", "m", file.getvalue())))
         assert applied.counts.sum() == outcome.counts.sum() and all_bytes(applied)
 
     sound_or_refused(check)

@@ -1,9 +1,8 @@
 import pytest
 
 from cso_ray.errors import InputError
-from cso_ray.io.discovery import find_inputs, standing_in, unique_stems
+from cso_ray.io.discovery import find_inputs, unique_stems
 from cso_ray.io.publish import publish
-from cso_ray.io.sources import Source
 from cso_ray.io.storage import reason
 from cso_ray.io.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
 
@@ -60,12 +59,6 @@ def test_a_link_back_to_a_parent_ends(tmp_path):
 def test_finding_nothing_is_an_error(tmp_path, pattern, message):
     with pytest.raises(InputError, match=message):
         names(pattern, base=tmp_path)
-
-
-def test_carried_sources_stand_in_for_a_location():
-    source = Source("/elsewhere/t.csv", "t.csv", "t", b"class")
-    with standing_in({"t.csv": [source]}):
-        assert find_inputs(["t.csv"], [".csv"]) == [source]
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cso_ray import apply_model, cluster_objects
 from cso_ray.errors import InputError
 from cso_ray.io.encode import csv_bytes, json_bytes
 from cso_ray.io.sources import Source
 from cso_ray.io.truth import read_truth
 from cso_ray.model import stored as models
 from cso_ray.model.accuracy import accuracy, match_points
-from cso_ray.model.stored import Model, model_bytes, read_model
+from cso_ray.model.models import TableModel
+from cso_ray.model.stored import model_bytes, read_model
 
-MODEL = Model("table", {"k": 2}, {"centres": np.arange(600.0).reshape(2, -1)}, {"columns": ["å"]})
+MODEL = TableModel(
+    task="table",
+    settings={"header": True},
+    centres=np.arange(600.0).reshape(2, -1),
+    columns=["å"],
+    scale=np.ones(300),
+    vector_lengths={"å": 300},
+)
 
 
 def source(content):
@@ -28,28 +37,38 @@ def test_a_model_comes_back_from_its_file_or_its_folder(tmp_path):
     (tmp_path / "model.npz").write_bytes(model_bytes(MODEL))
     for location in (tmp_path, tmp_path / "model.npz"):
         model = read_model(location)
-        assert (model.task, model.settings, model.facts) == (MODEL.task, MODEL.settings, MODEL.facts)
-        np.testing.assert_array_equal(model.array("centres", None, 300), MODEL.arrays["centres"])
-    assert dict(np.load(tmp_path / "model.npz", allow_pickle=False)).keys() == {"cso_ray", "centres"}
+        assert (model.task, model.settings, model.columns) == (MODEL.task, MODEL.settings, MODEL.columns)
+        np.testing.assert_array_equal(model.centres, MODEL.centres)
+    assert dict(np.load(tmp_path / "model.npz", allow_pickle=False)).keys() == {"cso_ray", "centres", "scale"}
 
 
 def test_wrong_damaged_and_newer_models_are_told_apart(monkeypatch):
     sound, foreign = model_bytes(MODEL), io.BytesIO()
     np.savez(foreign, a=np.ones(2))
     with monkeypatch.context() as patch:
-        patch.setattr(models, "FORMAT_VERSION", 2)
+        patch.setattr(models, "FORMAT_VERSION", 3)
         newer = model_bytes(MODEL)
     for content, message in [
         (b"a,b", "not a model"),
         (foreign.getvalue(), "not a model"),
         (sound[:-40], "damaged"),
         (sound[:3000] + b"\1" + sound[3001:], "damaged"),
-        (newer, "version 2, newer"),
+        (newer, "version 3, newer"),
     ]:
         with pytest.raises(InputError, match=message):
             read_model(source(content))
-    with pytest.raises(InputError, match="damaged"):
-        MODEL.array("centres", None, 3)
+
+
+def test_a_model_from_before_a_field_or_an_option_was_added_still_opens(letters, tmp_path):
+    cluster_objects(letters, 4).save(tmp_path)
+    arrays = dict(np.load(tmp_path / "model.npz"))
+    header = json.loads(arrays.pop("cso_ray").item())
+    del header["from_masks"], header["settings"]["border"], header["parameters"]["grid"]
+    np.savez(tmp_path / "older.npz", cso_ray=json.dumps(header), **arrays)
+    assert apply_model(tmp_path / "older.npz", letters).classes.tolist() == [1, 2, 3, 4, 2, 3, 4, 1, 3, 4, 1, 2]
+    np.savez(tmp_path / "newer.npz", cso_ray=json.dumps(header | {"lighting": 1}), **arrays)
+    with pytest.raises(InputError, match="lighting, which is newer; upgrade"):
+        read_model(tmp_path / "newer.npz")
 
 
 def test_csv_text_is_never_a_formula_and_numbers_stay_numbers():

@@ -81,19 +81,16 @@ def test_a_dim_picture_of_the_same_depth_stays_dim(saved, depth, dimmed):
 @pytest.mark.parametrize(("depth", "stored"), [("12", "u2"), ("12 in 16", "u2"), ("PGM", "i4")])
 def test_a_model_without_whites_keeps_its_classes(saved, tmp_path, monkeypatch, depth, stored):
     """Format 1 held colours as shares of the type, and had a deep PGM stretched to 65,535 in int32."""
-    monkeypatch.setattr("cso_ray.features.levels.Whites.of", lambda _, dtype, declared: np.iinfo(dtype).max)
+    monkeypatch.setattr("cso_ray.features.depth.Whites.of", lambda _, dtype, declared: np.iinfo(dtype).max)
     as_read = (SCENE * (65535 if stored == "i4" else 4095)).round().astype(stored)
     objects, pixels = cluster_objects(as_read, 2, by="colour"), cluster_pixels(as_read, 3)
     monkeypatch.undo()
     for name, result in {"objects": objects, "pixels": pixels}.items():
         result.save(tmp_path / name)
         model = read_model(tmp_path / name)
-        facts = {key: value for key, value in model.facts.items() if key != "whites"}
         if name == "pixels":
-            facts["space"] = {
-                key: value for key, value in facts["space"].items() if key not in ("whites", "full_scale")
-            }
-        (tmp_path / f"{name}.npz").write_bytes(model_bytes(replace(model, facts=facts)))
+            model = replace(model, space=replace(model.space, whites=None, full_scale=0))
+        (tmp_path / f"{name}.npz").write_bytes(model_bytes(replace(model, whites=None) if name == "objects" else model))
     assert classes(apply_model(tmp_path / "objects.npz", saved(depth))) == [1, 2] * 4
     np.testing.assert_array_equal(
         apply_model(tmp_path / "pixels.npz", saved(depth)).label_image(), pixels.label_image()

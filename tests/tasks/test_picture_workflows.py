@@ -13,7 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from cso_ray import InputError, apply_model, cluster_images, cluster_objects
 from cso_ray.comparison.lettering import UPRIGHT_FONTS, Variation, draw_sheet
 from cso_ray.features import deep
-from cso_ray.tasks import finding, images
+from cso_ray.io import pictures
+from cso_ray.tasks import finding
 
 PAPER = [1, 2, 3, 4, 2, 3, 4, 1, 3, 4, 1, 2]
 
@@ -72,7 +73,7 @@ def test_pages_are_pictures(tmp_path):
 def test_pictures_are_not_held_at_full_size(tmp_path, monkeypatch, cluster):
     for number in range(8):
         save(tmp_path / f"{number}.png", printed("AO" if number % 2 else "TT", number).pixels)
-    read, alive = finding.read_pictures, []
+    read, alive = pictures.read_pictures, []
 
     def watched(*arguments, **options):
         for picture in read(*arguments, **options):
@@ -80,8 +81,7 @@ def test_pictures_are_not_held_at_full_size(tmp_path, monkeypatch, cluster):
             alive.append(weakref.ref(picture.pixels))
             yield picture
 
-    for module in (finding, images):
-        monkeypatch.setattr(module, "read_pictures", watched)
+    monkeypatch.setattr(pictures, "read_pictures", watched)
     assert cluster(tmp_path, 2, workers=1).k == 2 and len(alive) >= 8
 
 
