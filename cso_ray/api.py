@@ -17,10 +17,10 @@ from cso_ray.io.protection import protect_inputs
 from cso_ray.io.publish import publish
 from cso_ray.model.models import Model
 from cso_ray.model.stored import find_model, read_model
+from cso_ray.parallel.backend import open_runtime
 from cso_ray.report.outputs import outputs, summary
 from cso_ray.report.page import headline
 from cso_ray.report.views import notebook_html
-from cso_ray.search.solve import open_runtime
 from cso_ray.settings.apply import ApplySettings
 from cso_ray.settings.base import with_options
 from cso_ray.settings.images import ImagesSettings

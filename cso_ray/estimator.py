@@ -14,10 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from cso_ray.errors import InputError
+from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.solution import Solution
-from cso_ray.search.solve import assign, open_runtime, solve
+from cso_ray.search.solve import assign, solve
 from cso_ray.settings.search import SearchSettings
 
 _SETTINGS = [

@@ -13,10 +13,10 @@ from cso_ray.batch.units import Unit
 from cso_ray.errors import InputError
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url
+from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.lost import WorkerLost
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Progress, Runtime
-from cso_ray.search.solve import open_runtime
 from cso_ray.settings.search import PlaceSettings
 
 if TYPE_CHECKING:

@@ -61,8 +61,8 @@ def _run(
     from cso_ray.io.destination import checkpoints, destination
     from cso_ray.io.discovery import find_inputs
     from cso_ray.io.publish import publish
+    from cso_ray.parallel.backend import open_runtime
     from cso_ray.report.outputs import outputs
-    from cso_ray.search.solve import open_runtime
 
     sources = find_inputs(inputs, suffixes(task))
     job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_given)

@@ -12,9 +12,9 @@ from cso_ray.comparison.statistics import Finding, Trials, findings
 from cso_ray.comparison.trials import algorithms, problem_of, run_trials
 from cso_ray.errors import Failure, InputError
 from cso_ray.io.storage import is_url
+from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Progress, no_progress
-from cso_ray.search.solve import open_runtime
 from cso_ray.settings.compare import MAX_RUNS, CompareSettings
 
 # Small cases spend much of their time in the interpreter, where threads take turns. This many repay starting Ray.

@@ -7,14 +7,8 @@ from typing import Any
 
 from cso_ray.errors import Failure, InputError
 from cso_ray.io.sources import Source, Version, disk_version
-from cso_ray.parallel.pool import LocalPool, Pool, usable_cores
-from cso_ray.parallel.runtime import Runtime
-
-
-def threads(runtime: Runtime) -> Pool:
-    """Workers in this process, which outlive a Ray pool."""
-    pool = runtime.pool
-    return pool if pool.backend == "local" else LocalPool(min(pool.workers, usable_cores()))
+from cso_ray.parallel.pool import LocalPool, Pool
+from cso_ray.parallel.runtime import Runtime, threads
 
 
 def sources_in(item: Any) -> list[Source]:

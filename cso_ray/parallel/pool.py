@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
-from cso_ray.search.coordinator import Coordinator, Gatherer
-
 Result = TypeVar("Result")
+# `call(method, *arguments)` returns `method(value, *arguments)`, run where the hosted value lives.
+HostedCall = Callable[..., Any]
 
 
 class Pool(Protocol):
@@ -29,8 +29,8 @@ class Pool(Protocol):
         The function must be pure: a call whose worker is lost runs again.
         """
 
-    def host(self, coordinator: Coordinator) -> AbstractContextManager[Gatherer]:
-        """Give a search's coordinator a home for as long as the search lasts."""
+    def host(self, value: Any) -> AbstractContextManager[HostedCall]:
+        """Keep a picklable value beside the workers while the block lasts. Reach it only through the call."""
 
 
 def usable_cores() -> int:
@@ -68,5 +68,5 @@ class LocalPool:
             for future in pending:
                 future.cancel()
 
-    def host(self, coordinator: Coordinator) -> AbstractContextManager[Gatherer]:
-        return nullcontext(coordinator)
+    def host(self, value: Any) -> AbstractContextManager[HostedCall]:
+        return nullcontext(lambda method, *arguments: method(value, *arguments))

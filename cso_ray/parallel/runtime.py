@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cso_ray.parallel.pool import LocalPool, Pool
+from cso_ray.parallel.pool import LocalPool, Pool, usable_cores
 
 # Called with a stage's name and the share of it that is done, if that is known.
 Progress = Callable[[str, float | None], None]
@@ -29,3 +29,9 @@ class Runtime:
     pool: Pool = field(default_factory=LocalPool)
     progress: Progress = no_progress
     checkpoints: Checkpoints | None = None
+
+
+def threads(runtime: Runtime) -> Pool:
+    """Workers in this process, for work that takes less time than sending its data would. They outlive a Ray pool."""
+    pool = runtime.pool
+    return pool if pool.backend == "local" else LocalPool(min(pool.workers, usable_cores()))

@@ -49,7 +49,7 @@ class Archipelago:
         with pool.host(Coordinator(self.bests)) as coordinator:
             while orders := self._orders(limits, width, time.perf_counter() - began):
                 reports = list(pool.map(advance, orders, problem, self.algorithm))
-                self.bests = coordinator.gather([report.elite for report in reports])
+                self.bests = coordinator(Coordinator.gather, [report.elite for report in reports])
                 for island, _, history in reports:
                     self.islands[island.restart, island.index] = island
                     self.history += history

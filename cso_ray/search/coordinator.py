@@ -1,6 +1,6 @@
 """The keeper of C_gd, the best position that any island of a restart has had."""
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,6 @@ class Elite(NamedTuple):
     cost: float
     restart: int = 0
     island: int = 0
-
-
-class Gatherer(Protocol):
-    def gather(self, elites: list[Elite]) -> dict[int, Elite]: ...
 
 
 class Coordinator:

@@ -1,44 +1,17 @@
-"""The one way into a search, and the choice of backend."""
+"""The one way into a search."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from cso_ray.errors import InputError
 from cso_ray.kernels.assign import UNWEIGHTED
-from cso_ray.parallel.pool import LocalPool, Pool, usable_cores
-from cso_ray.parallel.runtime import Checkpoints, Progress, Runtime, no_progress
+from cso_ray.parallel.runtime import Runtime, threads
 from cso_ray.search.labelling import label_rows
 from cso_ray.search.multilevel import Campaign
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Solution
-from cso_ray.settings.search import MAX_K, PlaceSettings, SearchSettings
-
-
-@contextmanager
-def open_runtime(
-    settings: PlaceSettings,
-    *,
-    large: bool = False,
-    progress: Progress = no_progress,
-    checkpoints: Checkpoints | None = None,
-) -> Iterator[Runtime]:
-    """Workers for as long as the block lasts. `large` says that the work would repay starting Ray."""
-    if settings.backend == "ray" or (settings.backend == "auto" and (settings.address or large or _inside_ray())):
-        from cso_ray.parallel.ray.session import ray_pool
-
-        with ray_pool(settings, progress) as pool:
-            yield Runtime(pool, progress, checkpoints)
-    else:
-        yield Runtime(LocalPool(settings.workers), progress, checkpoints)
-
-
-def _inside_ray() -> bool:
-    from cso_ray.parallel.ray.session import inside_ray
-
-    return inside_ray()
+from cso_ray.settings.search import MAX_K, SearchSettings
 
 
 def solve(
@@ -63,10 +36,10 @@ def solve(
         kept = problem.weights > 0
         counted = replace(problem, samples=problem.samples[kept], weights=problem.weights[kept])
     start = None if start is None else np.asarray(start, np.float64)[:k]
-    solution = Campaign(counted, settings, runtime, _threads(runtime)).solve(start)
+    solution = Campaign(counted, settings, runtime, threads(runtime)).solve(start)
     if counted is problem:
         return solution
-    return replace(solution, labels=label_rows(problem, solution.centres, _threads(runtime)).labels)
+    return replace(solution, labels=label_rows(problem, solution.centres, threads(runtime)).labels)
 
 
 def assign(
@@ -79,14 +52,14 @@ def assign(
 ) -> Solution:
     """The labels and costs of fixed centres, some of which may get no member."""
     problem = as_problem(samples, weights, len(centres), squared)
-    labelling = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime))
+    labelling = label_rows(problem, np.asarray(centres, np.float64), threads(runtime))
     return Solution(*labelling[:5], backend=runtime.pool.backend)
 
 
 def margins(samples: np.ndarray, centres: np.ndarray, runtime: Runtime) -> np.ndarray:
     """1 - nearest distance / second nearest: 1 at a centre, 0 on the border between two classes."""
     problem = as_problem(samples, None, len(centres), True)
-    near, next_near = label_rows(problem, np.asarray(centres, np.float64), _threads(runtime), with_gaps=True).gaps.T
+    near, next_near = label_rows(problem, np.asarray(centres, np.float64), threads(runtime), with_gaps=True).gaps.T
     ratios = np.divide(near, next_near, out=np.ones_like(near), where=(next_near > 0) & np.isfinite(near))
     return np.subtract(1, ratios, out=ratios)
 
@@ -104,9 +77,3 @@ def as_problem(samples: np.ndarray, weights: np.ndarray | None, k: int, squared:
     if len(weights) and not (weights.min() >= 0 and np.isfinite(weights.sum())):
         raise InputError("Weights must be finite and not negative.")
     return Problem(samples, weights, k, squared)
-
-
-def _threads(runtime: Runtime) -> Pool:
-    """Passes over all rows stay in this process: they take less time than sending the rows would."""
-    pool = runtime.pool
-    return pool if pool.backend == "local" else LocalPool(min(pool.workers, usable_cores()))

@@ -77,7 +77,7 @@ def overheads(islands: int = 64, epochs: int = 20) -> None:
         for count in (4, 1000):
             elites = [Elite(points[:25].copy(), 1.0, 0, island) for island in range(count)]
             with pool.host(Coordinator()) as coordinator:
-                clock = min(timed(lambda elites=elites: coordinator.gather(elites))[0] for _ in range(20))
+                clock = min(timed(lambda elites=elites: coordinator(Coordinator.gather, elites))[0] for _ in range(20))
             print(f"An exchange of C_gd among {count:,} islands (k = 25, d = 2) takes {1e3 * clock:.2f} ms")
 
 

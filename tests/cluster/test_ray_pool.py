@@ -141,10 +141,10 @@ def test_a_worker_that_goes_silent_is_replaced(pool, monkeypatch):
 
 def test_a_lost_coordinator_is_replaced_from_its_last_answer(pool):
     with pool.host(Coordinator()) as coordinator, pool.host(Coordinator()) as other:
-        coordinator.gather([Elite(POINTS[:2], 1.0, island=3)])
-        ray.kill(pool._office.actor)
-        assert coordinator.gather([Elite(POINTS[2:4], 2.0)])[0][1:] == (1.0, 0, 3)
-        assert other.gather([Elite(POINTS[2:4], 2.0)])[0].cost == 2.0
+        coordinator(Coordinator.gather, [Elite(POINTS[:2], 1.0, island=3)])
+        ray.kill(pool._coordinator.actor)
+        assert coordinator(Coordinator.gather, [Elite(POINTS[2:4], 2.0)])[0][1:] == (1.0, 0, 3)
+        assert other(Coordinator.gather, [Elite(POINTS[2:4], 2.0)])[0].cost == 2.0
 
 
 def test_a_closed_pool_never_calls_ray(monkeypatch):

@@ -9,8 +9,6 @@ from typing import Any
 import ray
 from threadpoolctl import threadpool_limits
 
-from cso_ray.search.coordinator import Coordinator, Elite
-
 
 @dataclass(frozen=True)
 class Shared:
@@ -53,18 +51,18 @@ class Worker:
 
 
 class CoordinatorHost:
-    """Houses the coordinators of one pool's searches."""
+    """Holds the hosted values of one pool: the coordinator of each running search."""
 
     def __init__(self) -> None:
-        self._coordinators: dict[int, Coordinator] = {}
+        self._values: dict[int, Any] = {}
 
-    def gather(self, search: int, fresh: Coordinator | None, elites: list[Elite]) -> dict[int, Elite]:
-        if fresh is not None:
-            self._coordinators[search] = fresh
-        return self._coordinators[search].gather(elites)
+    def call(self, key: int, fresh: Any, method: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+        """The method's answer, and the value as it now is, for the driver to keep as a backup."""
+        value = self._values.setdefault(key, fresh)
+        return method(value, *arguments), value
 
-    def dismiss(self, search: int) -> None:
-        self._coordinators.pop(search, None)
+    def forget(self, key: int) -> None:
+        self._values.pop(key, None)
 
 
 # The pool replaces lost actors itself: one that Ray restarted would have lost its state in silence.

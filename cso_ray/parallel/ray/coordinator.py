@@ -1,6 +1,6 @@
 """The driver's end of the coordinator actor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any
@@ -10,19 +10,19 @@ from ray.exceptions import GetTimeoutError, RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from cso_ray.errors import ClusterError
+from cso_ray.parallel.pool import HostedCall
 from cso_ray.parallel.ray.actors import CoordinatorActor
-from cso_ray.search.coordinator import Coordinator, Elite
 
 ANSWER_SECONDS = 60
 ATTEMPTS = 3
 
 
-class Office:
+class CoordinatorHandle:
     """One coordinator actor for all of a pool's searches, started when the first needs it."""
 
     def __init__(self) -> None:
         self._actor: Any = None
-        self._searches = count()
+        self._keys = count()
 
     @property
     def actor(self) -> Any:
@@ -33,39 +33,32 @@ class Office:
         return self._actor
 
     @contextmanager
-    def host(self, coordinator: Coordinator) -> Iterator["RemoteCoordinator"]:
-        search = next(self._searches)
+    def host(self, value: Any) -> Iterator[HostedCall]:
+        """Each call brings back a copy of the value, from which a lost actor is replaced."""
+        key, holder = next(self._keys), None
+
+        def call(method: Callable[..., Any], *arguments: Any) -> Any:
+            nonlocal value, holder
+            for _ in range(ATTEMPTS):
+                actor = self.actor
+                pending = actor.call.remote(key, None if actor is holder else value, method, arguments)
+                try:
+                    answer, value = ray.get(pending, timeout=ANSWER_SECONDS)
+                except (RayActorError, GetTimeoutError):
+                    self.close()
+                    continue
+                holder = actor
+                return answer
+            raise ClusterError(f"The coordinator actor was lost {ATTEMPTS} times in a row.")
+
         self.actor  # noqa: B018 (it starts while the islands run their first epoch)
         try:
-            yield RemoteCoordinator(self, search, coordinator)
+            yield call
         finally:
             if self._actor is not None:
-                self._actor.dismiss.remote(search)
+                self._actor.forget.remote(key)
 
     def close(self) -> None:
         if self._actor is not None:
             ray.kill(self._actor)
             self._actor = None
-
-
-class RemoteCoordinator:
-    """One search's coordinator. It keeps the last answer, from which a lost actor is replaced."""
-
-    def __init__(self, office: Office, search: int, coordinator: Coordinator) -> None:
-        self._office = office
-        self._search = search
-        self._backup = coordinator
-        self._home: Any = None
-
-    def gather(self, elites: list[Elite]) -> dict[int, Elite]:
-        for _ in range(ATTEMPTS):
-            actor = self._office.actor
-            fresh = None if actor is self._home else self._backup
-            try:
-                bests = ray.get(actor.gather.remote(self._search, fresh, elites), timeout=ANSWER_SECONDS)
-            except (RayActorError, GetTimeoutError):
-                self._office.close()
-                continue
-            self._home, self._backup = actor, Coordinator(bests)
-            return bests
-        raise ClusterError(f"The coordinator actor was lost {ATTEMPTS} times in a row.")

@@ -14,12 +14,11 @@ from ray.exceptions import RayError, RayTaskError
 
 from cso_ray.errors import ClusterError
 from cso_ray.parallel.lost import ATTEMPTS, WorkerLost
-from cso_ray.parallel.pool import Result
+from cso_ray.parallel.pool import HostedCall, Result
 from cso_ray.parallel.ray.actors import Shared
-from cso_ray.parallel.ray.coordinator import Office
+from cso_ray.parallel.ray.coordinator import CoordinatorHandle
 from cso_ray.parallel.ray.workers import Crew, Member
 from cso_ray.parallel.runtime import Progress
-from cso_ray.search.coordinator import Coordinator, Gatherer
 from cso_ray.settings.search import PlaceSettings
 
 # Items held per worker: one running, one queued behind it so that it never waits for the driver, and one in hand.
@@ -50,7 +49,7 @@ class RayPool:
         self._wait = settings.wait
         self._progress = progress
         self._crew = Crew(settings.workers, environment)
-        self._office = Office()
+        self._coordinator = CoordinatorHandle()
         self._keys = count()
         self._shared: WeakValueDictionary[int, Shared] = WeakValueDictionary()
         self._waiting: deque[Call] = deque()
@@ -68,9 +67,9 @@ class RayPool:
         self._shared[handle.key] = handle
         return handle
 
-    def host(self, coordinator: Coordinator) -> AbstractContextManager[Gatherer]:
+    def host(self, value: Any) -> AbstractContextManager[HostedCall]:
         self._require_open()
-        return self._office.host(coordinator)
+        return self._coordinator.host(value)
 
     def map(self, function: Callable[..., Result], items: Iterable[Any], *shared: Any) -> Iterator[Result]:
         with closing(self._finished(function, items, shared, ordered=True)) as calls:
@@ -88,7 +87,7 @@ class RayPool:
                 yield call.index, call.value if call.error is None else call.error
 
     def close(self) -> None:
-        self._office.close()
+        self._coordinator.close()
         self._crew.disband()
 
     def _require_open(self) -> None:

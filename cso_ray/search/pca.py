@@ -1,0 +1,32 @@
+"""Principal axes, exact or by subspace iteration."""
+
+import numpy as np
+
+from cso_ray.parallel.pool import LocalPool, Pool
+
+_ROWS_PER_PART = 1280
+
+
+def principal_axes(
+    rows: np.ndarray, *, guess: np.ndarray | None = None, steps: int = 4, threads: Pool | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sums of squares of centred rows along their principal axes, largest first, and the axes as columns.
+
+    To weight a row, multiply it by the root of its weight. With a `guess` of some axes, as columns, only that many are
+    found, and roughly: each of the `steps` is one pass over the rows, however wide they are.
+    """
+    if guess is None and len(rows) < rows.shape[1]:
+        _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
+        return lengths**2, axes.T
+    if guess is None:
+        squares, axes = np.linalg.eigh(rows.T @ rows)
+        return squares[::-1].clip(0), axes[:, ::-1]
+    parts, axes = np.split(rows, range(_ROWS_PER_PART, len(rows), _ROWS_PER_PART)), guess
+    for _ in range(steps):
+        product = sum((threads or LocalPool(1)).map(_scatter_times, parts, axes), np.zeros_like(axes))
+        axes, squares, _ = np.linalg.svd(product, full_matrices=False)
+    return squares, axes
+
+
+def _scatter_times(axes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return rows.T @ (rows @ axes)
