@@ -33,7 +33,7 @@ def annotate(display: np.ndarray, labels: np.ndarray, objects: dict[str, np.ndar
     step, zoom = _scale(labels.shape, usual_size, len(sizes))
     picture = np.asarray(Image.fromarray(display).reduce(step)) if step > 1 else display
 
-    # A grey picture shares one palette with the marks, which makes a third of the bytes to compress.
+    # A grey picture and its marks fit one palette, so the PNG has one byte a pixel to compress, not three.
     grey = all((part[..., 0] == part[..., channel]).all() for part in (picture[::16], picture) for channel in (1, 2))
     canvas = _enlarge(picture[..., 0] // (256 // _GREYS) if grey else np.zeros(picture.shape[:2], np.uint8), zoom)
     if len(sizes):
@@ -44,7 +44,7 @@ def annotate(display: np.ndarray, labels: np.ndarray, objects: dict[str, np.ndar
         _outline(canvas, labels[::step, ::step], objects["object"], ramps, zoom, thickness)
         _caption(canvas, objects, ramps, zoom / step, font, thickness)
 
-    palette = _palette(dark_ground=bool(np.median(picture[::8, ::8]) < 128))
+    palette = _palette(dark_background=bool(np.median(picture[::8, ::8]) < 128))
     if grey:
         return Annotation(Drawing(canvas, palette), Drawing(picture))
     pixels, marks = np.array(_enlarge(picture, zoom), order="C"), np.flatnonzero(canvas > 0)
@@ -60,7 +60,7 @@ def _scale(shape: tuple[int, ...], usual_size: float, count: int) -> tuple[int, 
     to_caption = (24 + 6 * len(str(count))) / pitch  # room for each object's number and class
     if ceil(to_caption) > most_zoom:
         to_caption = 24 / pitch  # for its class alone
-    # Only crowding is worth a file of more than the usual size.
+    # Enlarge past USUAL_PIXELS only to make room for captions.
     zoom = min(max(min(ceil(to_show), int(sqrt(USUAL_PIXELS / area))), ceil(to_caption)), most_zoom)
     if zoom > 1:
         return 1, zoom
@@ -106,7 +106,7 @@ def _caption(
         write_numbers(canvas, classes, ramps, bottom + 2 * gap, (left + right - width * class_lengths) // 2, font)
 
 
-def _palette(dark_ground: bool) -> np.ndarray:
-    plates = np.vstack([np.full(3, 0 if dark_ground else 255), CLASS_COLOURS]).astype(float)
-    ramps = np.linspace(plates, ink_on(plates), SHADES, axis=1).reshape(-1, 3)
+def _palette(dark_background: bool) -> np.ndarray:
+    backgrounds = np.vstack([np.full(3, 0 if dark_background else 255), CLASS_COLOURS]).astype(float)
+    ramps = np.linspace(backgrounds, ink_on(backgrounds), SHADES, axis=1).reshape(-1, 3)
     return np.vstack([np.linspace((0, 0, 0), (255, 255, 255), _GREYS), ramps]).round().astype(np.uint8)

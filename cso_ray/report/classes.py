@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from cso_ray.report.embed import Drawing, picture_uri
-from cso_ray.report.words import told_apart
+from cso_ray.report.words import distinct_numbers
 from cso_ray.tasks.outcome import ClassMeans, Samples
 
 TILE = 64
@@ -24,7 +24,7 @@ class Trait(NamedTuple):
 
 
 def contact_rows(samples: Samples, classes: list[int]) -> list[np.ndarray]:
-    """Each class's members by falling confidence. Of many, an even draw and then the most doubtful."""
+    """Each class's members by falling confidence. A large class gets evenly spaced ones, then its most doubtful."""
     room = min(TILES_ACROSS, _MOST_TILES // max(len(classes), 1))
     doubtful = room // 3
     chosen = []
@@ -52,7 +52,7 @@ def tile_sheet(thumbnails: list[np.ndarray]) -> str:
     return picture_uri(Drawing(np.asarray(sheet)), sheet.width * sheet.height)
 
 
-def telling_traits(samples: Samples, classes: list[int]) -> list[list[Trait]]:
+def distinctive_traits(samples: Samples, classes: list[int]) -> list[list[Trait]]:
     """For each class, the traits whose mean lies farthest from the mean of all other samples."""
     if not samples.traits or not len(samples.classes):
         return [[] for _ in classes]
@@ -65,7 +65,7 @@ def telling_traits(samples: Samples, classes: list[int]) -> list[list[Trait]]:
     gaps[~np.isfinite(gaps) | (weights[at, None] == 0) | np.isclose(own, others, 1e-12, 0)] = 0
     return [
         [
-            Trait(names[t], own[c, t] > others[c, t], *told_apart(own[c, t], others[c, t]))
+            Trait(names[t], own[c, t] > others[c, t], *distinct_numbers(own[c, t], others[c, t]))
             for t in np.argsort(-gaps[c], kind="stable")[:_MOST_TRAITS]
             if gaps[c, t] >= _SMALLEST_GAP
         ]

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from cso_ray.report import classes, scatter
-from cso_ray.report.charts import Bar, Series, bar_chart, line_chart
+from cso_ray.report.charts import Series, bar_chart, line_chart
 from cso_ray.report.colours import class_colours, css, ink_on
 from cso_ray.report.embed import floats
 from cso_ray.report.html import render
@@ -39,7 +39,7 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
     mapped = scatter.map_rows(samples.classes)
     places = scatter.map_places(samples.features[mapped]) if len(mapped) else np.empty((0, 2))
     hovered = np.arange(min(views[-1].rows.stop, _MOST_HOVERED) if views else 0)
-    # The page's script knows these rows only, by their places in this list; the views' objects keep their own.
+    # The page holds only these rows, and indexes them by position. The hovered rows come first, so they keep theirs.
     known = np.unique(np.concatenate([hovered, tiled, mapped]))
     data = _samples(outcome, known) | {
         "map": {"samples": np.searchsorted(known, mapped).tolist(), "places": floats(places)},
@@ -55,9 +55,8 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
             "traits": traits,
             "tiles": Markup("".join(f'<i data-sample="{at}"></i>' for at in np.searchsorted(known, rows).tolist())),
         }
-        for class_number, rows, traits in zip(shown, sheets, classes.telling_traits(samples, shown), strict=True)
+        for class_number, rows, traits in zip(shown, sheets, classes.distinctive_traits(samples, shown), strict=True)
     ]
-    bars = [Bar(f"class {c}", counts[c - 1], colour=css(colours[c - 1])) for c in shown]
     command = outcome.facts.get("command", "")
     return render(
         "report.html",
@@ -75,7 +74,7 @@ def report_page(outcome: Outcome, views: list[View]) -> bytes:
         map_marks=scatter.map_marks(places, samples.classes[mapped], colours),
         map_size=f"{scatter.WIDTH} {scatter.HEIGHT}",
         mapped=len(mapped),
-        count_chart=bar_chart(bars, f"{NOUNS[outcome.task]}s"),
+        count_chart=bar_chart([f"class {c}" for c in shown], counts[: len(shown)], colours, f"{NOUNS[outcome.task]}s"),
         picture_counts=_picture_counts(outcome, shown),
         choice_chart=_choice_chart(outcome),
         convergence_chart=_convergence_chart(outcome),
@@ -132,11 +131,8 @@ def _choice_chart(outcome: Outcome) -> str:
     if choice is None or not choice.scores:
         return ""
     line = Series(choice.criterion, list(choice.scores), list(choice.scores.values()))
-    score = choice.scores.get(choice.k, np.nan)
-    marked = (choice.k, score) if np.isfinite(score) else None
-    return line_chart(
-        [line], "k", choice.criterion, log_x=max(choice.scores) >= 100 * min(choice.scores), marked=marked
-    )
+    score, log_x = choice.scores.get(choice.k, np.nan), max(choice.scores) >= 100 * min(choice.scores)
+    return line_chart([line], "k", choice.criterion, log_x, (choice.k, score) if np.isfinite(score) else None)
 
 
 def _convergence_chart(outcome: Outcome) -> str:

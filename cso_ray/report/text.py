@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageDraw, ImageFont
 
-SHADES = 8  # a glyph's pixels run from 0, its plate, to SHADES - 1, its ink
+SHADES = 8  # a glyph's pixels run from 0, the background, to SHADES - 1, the ink
 
 
 @lru_cache(16)
@@ -33,7 +33,7 @@ def stamp(canvas: np.ndarray, tops: np.ndarray, lefts: np.ndarray, shape: tuple[
 def write_numbers(
     canvas: np.ndarray, numbers: np.ndarray, ramps: np.ndarray, tops: np.ndarray, lefts: np.ndarray, size: int
 ) -> None:
-    """Write each number on a plate. `ramps` holds the canvas value of each one's first shade."""
+    """Write each number on a filled box. `ramps` holds the canvas value of each one's first shade."""
     digits = glyphs(size)
     _, height, width = digits.shape
     margin = 1 + size // 10

@@ -7,7 +7,7 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.0f}" if 1000 <= abs(rounded) < 1e9 else f"{value:.{digits}g}"
 
 
-def told_apart(one: float, other: float) -> tuple[str, str]:
+def distinct_numbers(one: float, other: float) -> tuple[str, str]:
     """Two numbers, with digits enough to differ."""
     if number(one, 3) != number(other, 3):
         return number(one, 3), number(other, 3)

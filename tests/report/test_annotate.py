@@ -10,20 +10,21 @@ from cso_ray.report import annotate as annotating
 from cso_ray.report.annotate import annotate
 from cso_ray.report.colours import CLASS_COLOURS
 from cso_ray.report.text import SHADES, glyphs, write_numbers
+from cso_ray.segmentation.regions import Regions
 
 
-def drawn(labels, classes, ground=(255, 255, 255)):
-    display = np.where(labels[..., None] > 0, 125, ground).astype(np.uint8)
-    objects = measure(labels, display)
+def drawn(labels, classes, background=(255, 255, 255)):
+    display = np.where(labels[..., None] > 0, 125, background).astype(np.uint8)
+    objects = measure(Regions(labels), display)
     pixels, palette = annotate(display, labels, objects | {"class": np.resize(classes, len(objects["object"]))}).marked
     return pixels if palette is None else palette[pixels]
 
 
-@pytest.mark.parametrize("ground", [(255, 255, 255), (255, 250, 240)], ids=["grey", "colour"])
-def test_number_is_at_the_upper_right_and_class_below_in_the_outline_colour(ground):
+@pytest.mark.parametrize("background", [(255, 255, 255), (255, 250, 240)], ids=["grey", "colour"])
+def test_number_is_at_the_upper_right_and_class_below_in_the_outline_colour(background):
     labels = np.zeros((500, 500), np.int32)
     labels[200:300, 150:250] = 1000
-    picture = drawn(labels, [3], ground)
+    picture = drawn(labels, [3], background)
     coloured, black = (picture == CLASS_COLOURS[2]).all(2), picture.max(2) < 40
     assert coloured[[199, 300], 150:250].all() and coloured[200:300, [149, 250]].all()
     assert not coloured[200:300, 150:250].any()
