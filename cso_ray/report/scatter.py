@@ -4,6 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from cso_ray.report.colours import css
+from cso_ray.search.pca import principal_axes
 
 WIDTH, HEIGHT, MARGIN = 440, 330, 22
 MOST_DOTS = 3000
@@ -30,12 +31,7 @@ def map_places(features: np.ndarray) -> np.ndarray:
     if points.shape[1] < 2:  # one feature: spread the dots, so that their density shows
         points = np.column_stack([points.sum(1), random.uniform(0, np.ptp(points.sum(1)) / 4, len(points))])
     elif points.shape[1] > 2:
-        # Subspace iteration costs a few passes whatever the width, where a full decomposition would not.
-        basis = random.normal(size=(points.shape[1], 6))
-        for _ in range(4):
-            basis = np.linalg.qr(points.T @ (points @ basis))[0]
-        points = points @ basis
-        points = points @ np.linalg.eigh(points.T @ points)[1][:, :-3:-1]
+        points = points @ principal_axes(points, guess=random.normal(size=(points.shape[1], 6)))[1][:, :2]
     size = np.array([WIDTH, HEIGHT])
     scale = (np.ptp(points, axis=0) / (size - 2 * MARGIN)).max() or 1
     return size / 2 + (points - (points.min(0) + points.max(0)) / 2) / scale * (1, -1)
