@@ -15,8 +15,8 @@ from cso_ray.errors import Failure, InputError
 from cso_ray.io.discovery import find_inputs
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.publish import publish
+from cso_ray.io.sources import Source
 from cso_ray.model.models import Model
-from cso_ray.model.stored import find_model, read_model
 from cso_ray.parallel.backend import open_runtime
 from cso_ray.report.outputs import outputs, summary
 from cso_ray.report.page import headline
@@ -29,7 +29,7 @@ from cso_ray.settings.options import ApplyOptions, ImagesOptions, ObjectsOptions
 from cso_ray.settings.pixels import PixelsSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.table import TableSettings
-from cso_ray.tasks.job import Job, find_side_inputs, run_job, suffixes
+from cso_ray.tasks.job import Job, find_side_inputs, open_model, run_job, suffixes
 from cso_ray.tasks.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -256,8 +256,8 @@ def apply_model(model: Result | Location, inputs: Inputs, **options: Unpack[Appl
     """
     if isinstance(model, Result):
         return _run(model._outcome.task, inputs, ApplySettings, {**options}, model._outcome.model)
-    saved = read_model(file := find_model(model))
-    return _run(saved.task, inputs, ApplySettings, {**options}, saved, os.fspath(model), file.location)
+    saved, file = open_model(os.fspath(model))
+    return _run(saved.task, inputs, ApplySettings, {**options}, saved, file)
 
 
 def _run(
@@ -266,8 +266,7 @@ def _run(
     kind: type[PlaceSettings],
     options: dict[str, Any],
     model: Model | None = None,
-    model_given: str = "MODEL",
-    *model_file: str,
+    model_file: Source | None = None,
 ) -> Result:
     in_memory = {}
     if not isinstance(mask := options.get("mask"), str | os.PathLike | None):
@@ -283,9 +282,9 @@ def _run(
     are_paths = isinstance(inputs, list) and all(isinstance(item, str | os.PathLike) for item in inputs)
     given = list(map(os.fspath, inputs)) if are_paths else []
     inputs = find_inputs(given, suffixes(task)) if are_paths else _in_memory(task, inputs)
-    job = Job(task, inputs, settings, find_side_inputs(settings, in_memory), model, given, model_given)
+    job = Job(task, inputs, settings, find_side_inputs(settings, in_memory), model, given, model_file)
     with open_runtime(settings) as runtime:
-        return Result(run_job(job, runtime), settings.workers, (*job.locations(), *model_file))
+        return Result(run_job(job, runtime), settings.workers, tuple(job.locations()))
 
 
 def _plain(value: Any) -> Any:

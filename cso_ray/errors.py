@@ -17,6 +17,11 @@ class Failure(NamedTuple):
     name: str
     reason: str
 
+    @property
+    def message(self) -> str:
+        """The reason, with the input's name if it lacks that."""
+        return self.reason if self.name in self.reason else f"{self.name}: {self.reason}"
+
 
 def check_shape(name: str, array: Any, *shape: int | None) -> None:
     """Refuse an array of a model that is empty, or has another shape. None stands for any length."""

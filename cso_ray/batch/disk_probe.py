@@ -6,25 +6,26 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cso_ray.io import small_files as store
+from cso_ray.io.staging import PRIVATE
+from cso_ray.io.store import write_file
 
 
-class Beacon(NamedTuple):
-    """A file in the output folder that holds a word made for this run."""
+class DiskProbe(NamedTuple):
+    """A file in the output folder that holds a random token, new for each run."""
 
     path: str
-    word: bytes
+    token: bytes
 
     @classmethod
-    def lit(cls, output: str) -> "Beacon":
-        beacon = cls(f"{output}/{store.PRIVATE}/beacon", secrets.token_hex(16).encode())
-        store.write(*beacon)
-        return beacon
+    def written_to(cls, output: str) -> "DiskProbe":
+        probe = cls(f"{output}/{PRIVATE}/disk-probe", secrets.token_hex(16).encode())
+        write_file(*probe)
+        return probe
 
     def is_seen(self) -> bool:
-        """Seen, and by the same user: what this process wrote there would be the driver's to replace."""
+        """Whether this process sees the token and is its owner, so that the driver can replace what it writes."""
         path = Path(self.path)
         with suppress(OSError):
             same_user = not hasattr(os, "geteuid") or path.stat().st_uid == os.geteuid()
-            return same_user and os.access(path.parent, os.W_OK) and path.read_bytes() == self.word
+            return same_user and os.access(path.parent, os.W_OK) and path.read_bytes() == self.token
         return False

@@ -5,16 +5,16 @@ from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING, cast
 
-from cso_ray.batch.disk_probe import Beacon
+from cso_ray.batch.clustering import Clustering
+from cso_ray.batch.disk_probe import DiskProbe
 from cso_ray.batch.folder import OutputFolder, save
-from cso_ray.batch.journal import Entry
-from cso_ray.batch.perform import Answer, Order, decode, failed, perform, perform_on_worker
-from cso_ray.batch.units import Unit
+from cso_ray.batch.journal import JournalEntry
+from cso_ray.batch.perform import WorkItem, WorkResult, decode, failed, perform, perform_on_worker
 from cso_ray.errors import InputError
-from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url
 from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.lost import WorkerLost
+from cso_ray.parallel.parts import packed
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Progress, Runtime
 from cso_ray.settings.search import PlaceSettings
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # The most that one worker is sent at once; a larger job spreads its files and islands instead.
 WHOLE_BYTES = 256 << 20
 WHOLE_FILES = 1000
-# Fewer jobs than this, on a pool that they cannot fill, take turns with all of it.
+# Fewer jobs than this, if they cannot fill the pool, run one after another, each on the whole pool.
 FEW_JOBS = 4
 
 # Rough costs, which only decide whether Ray is worth starting.
@@ -34,22 +34,26 @@ _JOB_SECONDS = 0.1
 _FILE_SECONDS = 0.002
 
 
-def execute(units: list[Unit], folder: OutputFolder, place: PlaceSettings, progress: Progress) -> dict[str, int]:
-    """Do the units and record each as it ends. Returns the calls that each Ray node answered."""
-    large = worth_ray(units, place.workers or usable_cores()) or any(unit.fatal for unit in units)
+def execute(
+    clusterings: list[Clustering], folder: OutputFolder, place: PlaceSettings, progress: Progress
+) -> dict[str, int]:
+    """Do the clusterings and record each as it ends. Returns the calls that each Ray node answered."""
+    large = worth_ray(clusterings, place.workers or usable_cores()) or any(
+        clustering.fatal for clustering in clusterings
+    )
     with open_runtime(place, large=large, progress=progress) as runtime:
-        run = _Run(folder, runtime, len(units))
-        while units:
-            waiting = {unit.label.folder for unit in units}
-            run.do([unit for unit in units if unit.after not in waiting])
-            units = [unit for unit in units if unit.after in waiting]
+        run = _Run(folder, runtime, len(clusterings))
+        while clusterings:
+            waiting = {clustering.key.folder for clustering in clusterings}
+            run.do([clustering for clustering in clusterings if clustering.after not in waiting])
+            clusterings = [clustering for clustering in clusterings if clustering.after in waiting]
             folder.identities.forget()
         return dict(getattr(runtime.pool, "calls_by_node", {}))
 
 
-def worth_ray(units: list[Unit], cores: int) -> bool:
-    """Threads share the heavy loops well, but take turns at each job's and each file's Python."""
-    serial_seconds = sum(_JOB_SECONDS + _FILE_SECONDS * len(unit.sources) for unit in units)
+def worth_ray(clusterings: list[Clustering], cores: int) -> bool:
+    """Threads run the kernels in parallel, but the GIL serialises the Python of each job and each file."""
+    serial_seconds = sum(_JOB_SECONDS + _FILE_SECONDS * len(clustering.job.inputs) for clustering in clusterings)
     return serial_seconds * (1 - 1 / cores) > _RAY_START_SECONDS
 
 
@@ -59,83 +63,90 @@ class _Run:
         self._done = self._failed = 0
         self._stopping = Event()
 
-    def do(self, units: list[Unit]) -> None:
-        whole: list[Unit] = []
-        spread: list[Unit] = []
-        for unit in units:
-            if unit.after and not self._folder.journal.entries[unit.after].files:
-                self._record(Entry(folder=unit.label.folder, error=f"Its model's job, {unit.after}, failed."))
+    def do(self, clusterings: list[Clustering]) -> None:
+        whole: list[Clustering] = []
+        spread: list[Clustering] = []
+        for clustering in clusterings:
+            if clustering.after and not self._folder.journal.entries[clustering.after].files:
+                self._record(
+                    JournalEntry(folder=clustering.key.folder, error=f"Its model's job, {clustering.after}, failed.")
+                )
             else:
-                (spread if self._needs_pool(unit, len(units)) else whole).append(unit)
-        self._tell()
+                (spread if self._needs_pool(clustering, len(clusterings)) else whole).append(clustering)
+        self._show_progress()
         if self._runtime.pool.backend == "ray":
             spread += self._on_workers(whole)
         else:
             self._on_threads(whole)
-        for unit in spread:
-            self._record(self._spread(unit))
+        for clustering in spread:
+            self._record(self._spread(clustering))
 
-    def _needs_pool(self, unit: Unit, jobs: int) -> bool:
-        if unit.fatal:
-            return len(unit.sources) > 1
-        if jobs == 1 or len(unit.sources) > WHOLE_FILES or self._folder.identities.size(unit) > WHOLE_BYTES:
+    def _needs_pool(self, clustering: Clustering, jobs: int) -> bool:
+        job, files = clustering.job, len(clustering.job.inputs)
+        if clustering.fatal:
+            return files > 1
+        if jobs == 1 or files > WHOLE_FILES or self._folder.identities.size(job) > WHOLE_BYTES:
             return True
-        if getattr(unit.settings, "folders", None) == "link":
+        if getattr(job.settings, "folders", None) == "link":
             return True  # A worker has the pictures' bytes, but no files to link to.
-        if unit.task == "table" and len(unit.sources) > 1 and is_url(unit.sources[0].location):
+        if job.task == "table" and files > 1 and is_url(job.inputs[0].location):
             return True  # shards of any size
-        return jobs < min(self._runtime.pool.workers, max(FEW_JOBS, len(unit.sources)))
+        return jobs < min(self._runtime.pool.workers, max(FEW_JOBS, files))
 
-    def _order(self, unit: Unit) -> Order:
-        known = self._folder.identities
-        entry = Entry(folder=unit.label.folder, stamp=known.stamp(unit), fingerprint=known.fingerprint(unit))
-        return Order(unit, entry, f"{self._folder.location}/{unit.label.folder}", self._folder.checkpoints(unit))
+    def _work_item(self, clustering: Clustering) -> WorkItem:
+        known, folder = self._folder.identities, clustering.key.folder
+        entry = JournalEntry(
+            folder=folder, stamp=known.stamp(clustering.job), fingerprint=known.fingerprint(clustering.job)
+        )
+        return WorkItem(clustering, entry, f"{self._folder.location}/{folder}", self._folder.checkpoints(clustering))
 
-    def _spread(self, unit: Unit) -> Entry:
-        """Lead the job from this process, with the whole pool behind it."""
-        order, pool = self._order(unit), self._runtime.pool
-        if pool.backend == "ray" and unit.task == "pixels" and len(unit.sources) == 1:
+    def _spread(self, clustering: Clustering) -> JournalEntry:
+        """Run the job in this process, which spreads its files and islands over the whole pool."""
+        item, pool = self._work_item(clustering), self._runtime.pool
+        if pool.backend == "ray" and clustering.job.task == "pixels" and len(clustering.job.inputs) == 1:
             # `pixels` decodes a lone picture in this process, so a worker first shows that this is safe.
             try:
-                list(pool.map(decode, [unit.sources[0].packed()]))
+                list(pool.map(decode, [packed(clustering.job.inputs[0])]))
             except InputError as error:
-                return failed(order.entry, error)
-        return perform(order, replace(self._runtime, progress=self._progress_of(unit))).entry
+                return failed(item.entry, error)
+        return perform(item, replace(self._runtime, progress=self._progress_of(clustering))).entry
 
-    def _on_threads(self, units: list[Unit]) -> None:
+    def _on_threads(self, clusterings: list[Clustering]) -> None:
         def stop_if_asked(stage: str, share: float | None) -> None:
             if self._stopping.is_set():
                 raise KeyboardInterrupt
 
         alone = Runtime(LocalPool(1), stop_if_asked)
         try:
-            for entry in self._runtime.pool.map(lambda order: perform(order, alone).entry, map(self._order, units)):
+            for entry in self._runtime.pool.map(
+                lambda item: perform(item, alone).entry, map(self._work_item, clusterings)
+            ):
                 self._record(entry)
         except BaseException:
             self._stopping.set()
             raise
 
-    def _on_workers(self, units: list[Unit]) -> list[Unit]:
+    def _on_workers(self, clusterings: list[Clustering]) -> list[Clustering]:
         """Returns the jobs of several files that ended their worker: spread out, only the file at fault will fail."""
-        sent: list[Unit] = []
+        sent: list[Clustering] = []
         fatal = []
-        beacon = None if is_url(self._folder.location) else Beacon.lit(self._folder.location)
+        probe = None if is_url(self._folder.location) else DiskProbe.written_to(self._folder.location)
 
-        def orders() -> Iterator[Order]:
-            for unit in units:
-                sent.append(unit)
-                yield self._order(unit)._replace(unit=unit.with_files(Source.packed), beacon=beacon)
+        def items() -> Iterator[WorkItem]:
+            for clustering in clusterings:
+                sent.append(clustering)
+                yield self._work_item(clustering)._replace(clustering=clustering.with_files(packed), probe=probe)
 
-        for index, answer in cast("RayPool", self._runtime.pool).as_completed(perform_on_worker, orders()):
-            if isinstance(answer, WorkerLost) and len(sent[index].sources) > 1:
+        for index, answer in cast("RayPool", self._runtime.pool).as_completed(perform_on_worker, items()):
+            if isinstance(answer, WorkerLost) and len(sent[index].job.inputs) > 1:
                 fatal.append(sent[index])
             elif isinstance(answer, BaseException):
-                self._record(failed(Entry(folder=sent[index].label.folder), answer))
+                self._record(failed(JournalEntry(folder=sent[index].key.folder), answer))
             else:
                 self._record(self._saved(answer))
         return fatal
 
-    def _saved(self, answer: Answer) -> Entry:
+    def _saved(self, answer: WorkResult) -> JournalEntry:
         entry, files = answer
         if files is None:
             return entry
@@ -144,17 +155,17 @@ class _Run:
         except InputError as error:
             return failed(entry, error)
 
-    def _record(self, entry: Entry) -> None:
+    def _record(self, entry: JournalEntry) -> None:
         # The summary is made to be shared, and the output's own path holds the user's name.
         self._folder.record(entry.model_copy(update={"error": entry.error.replace(f"{self._folder.location}/", "")}))
         self._done += 1
         self._failed += bool(entry.error)
-        self._tell()
+        self._show_progress()
 
-    def _tell(self) -> None:
+    def _show_progress(self) -> None:
         failures = f", {self._failed:,} failed" if self._failed else ""
         self._runtime.progress(f"Clusterings: {self._done:,} of {self._total:,}{failures}", self._done / self._total)
 
-    def _progress_of(self, unit: Unit) -> Progress:
-        heading = f"{unit.label.folder} ({self._done + 1:,} of {self._total:,})"
+    def _progress_of(self, clustering: Clustering) -> Progress:
+        heading = f"{clustering.key.folder} ({self._done + 1:,} of {self._total:,})"
         return lambda stage, share: self._runtime.progress(f"{heading}: {stage}", share)

@@ -1,24 +1,25 @@
 """A batch's output folder: what it already holds, and one run at a time to add to it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from cso_ray.batch.clustering import Clustering, ClusteringKey
 from cso_ray.batch.identity import Identities
-from cso_ray.batch.journal import Entry, Journal
-from cso_ray.batch.summary import Row, summary_files, summary_rows
-from cso_ray.batch.units import Label, Unit
+from cso_ray.batch.journal import Journal, JournalEntry
+from cso_ray.batch.summary import SummaryRow, summary_files, summary_rows
 from cso_ray.errors import InputError
-from cso_ray.io import small_files as store
 from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.disk import Disk
 from cso_ray.io.locks import StillLocked, holding
-from cso_ray.io.publish import Content, kept_notes, publish, published_names
-from cso_ray.io.staging import MANIFEST, read_manifest
+from cso_ray.io.publish import Content, kept_notes, publish
+from cso_ray.io.staging import MANIFEST, PRIVATE
 from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.store import etags, published_names, read_manifest
+from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.batch import SUMMARY_FILES
 
 
@@ -28,68 +29,68 @@ class OutputFolder:
         self.journal = Journal(location)
         self.identities = Identities()
         self.notes: list[str] = []  # on the edited files that this run has kept
-        self.checkpoint_root = f"{location}/{store.PRIVATE}/checkpoints"
+        self.checkpoint_root = f"{location}/{PRIVATE}/checkpoints"
         if set(published_names(location)) - set(SUMMARY_FILES):
             raise InputError(f"{location} holds the result of a single run; choose another output for the batch.")
 
-    def pending(self, units: list[Unit]) -> list[Unit]:
-        """The units that are missing, failed or changed. Their entries are dropped, in memory only."""
-        pending: dict[str, Unit] = {}
-        for unit in units:
-            if unit.after in pending or not self._is_done(unit):
-                earlier = self.journal.entries.pop(unit.label.folder, None)
-                after = unit.after if unit.after in pending else None
-                pending[unit.label.folder] = replace(unit, after=after, fatal=bool(earlier and earlier.fatal))
+    def pending(self, clusterings: list[Clustering]) -> list[Clustering]:
+        """The clusterings that are missing, failed or changed. Their entries are dropped, in memory only."""
+        pending: dict[str, Clustering] = {}
+        for clustering in clusterings:
+            if clustering.after in pending or not self._is_done(clustering):
+                earlier = self.journal.entries.pop(clustering.key.folder, None)
+                after = clustering.after if clustering.after in pending else None
+                pending[clustering.key.folder] = replace(clustering, after=after, fatal=bool(earlier and earlier.fatal))
         return list(pending.values())
 
-    def _is_done(self, unit: Unit) -> bool:
-        entry = self.journal.entries.get(unit.label.folder)
+    def _is_done(self, clustering: Clustering) -> bool:
+        entry = self.journal.entries.get(clustering.key.folder)
         if entry is None or entry.error or not entry.files:
             return False
-        mark = self._bucket_marks.get if is_url(self.location) else _disk_mark
+        mark = self._etags.get if is_url(self.location) else _size_on_disk
         if any(mark(f"{self.location}/{entry.folder}/{name}") != written for name, written in entry.files.items()):
             return False
-        if (stamp := self.identities.stamp(unit)) == entry.stamp:
+        if (stamp := self.identities.stamp(clustering.job)) == entry.stamp:
             return True
         self.journal.entries[entry.folder] = entry.model_copy(update={"stamp": stamp})
-        return self.identities.fingerprint(unit) == entry.fingerprint
+        return self.identities.fingerprint(clustering.job) == entry.fingerprint
 
     @cached_property
-    def _bucket_marks(self) -> dict[str, str]:
-        return store.bucket_marks(self.location)
+    def _etags(self) -> dict[str, str]:
+        return etags(self.location)
 
-    def checkpoints(self, unit: Unit) -> FolderCheckpoints:
-        return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(unit.label.folder.encode()).hexdigest()[:32]}")
+    def checkpoints(self, clustering: Clustering) -> FolderCheckpoints:
+        return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(clustering.key.folder.encode()).hexdigest()[:32]}")
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: JournalEntry) -> None:
         self.journal.add(entry)
         folder = f"{self.location}/{entry.folder}"
         # A worker may have saved the result. In a bucket, a request is spent only where there was an earlier one.
-        if entry.files and (not is_url(folder) or f"{folder}/{MANIFEST}" in self._bucket_marks):
+        if entry.files and (not is_url(folder) or f"{folder}/{MANIFEST}" in self._etags):
             with blaming(f"{folder} cannot be read"):
                 self.notes += kept_notes(folder, read_manifest(folder).kept)
 
-    def summarise(self, labels: list[Label]) -> list[Row]:
+    def summarise(self, keys: list[ClusteringKey]) -> list[SummaryRow]:
         """Bring the journal, summary.csv and the index page up to date."""
-        rows = summary_rows(labels, self.journal.entries)
+        rows = summary_rows(keys, self.journal.entries)
         self.journal.rewrite()
         self.notes += publish(self.location, summary_files(rows))
         return rows
 
     @contextmanager
-    def adding(self, labels: list[Label]) -> Iterator[None]:
+    def adding(self, keys: list[ClusteringKey]) -> Iterator[None]:
         """Keep the summary true if the work within is cut short: it never lists a result that is being replaced."""
-        self.summarise(labels)
+        self.summarise(keys)
         try:
             yield
         except BaseException:
             with suppress(InputError):
-                self.summarise(labels)
+                self.summarise(keys)
             raise
 
 
 @contextmanager
-def locked(location: str, wait: float, progress: Callable[[str, float | None], None]) -> Iterator[None]:
+def locked(location: str, wait: float, progress: Progress) -> Iterator[None]:
     """Wait for any other run on this folder. The lock of a run that dies is lifted.
 
     A bucket needs none: each result is swapped in under its own lease, and the journal knows it by its ETags.
@@ -99,7 +100,7 @@ def locked(location: str, wait: float, progress: Callable[[str, float | None], N
         if not is_url(location):
             with blaming(f"The output {location} cannot be written"):
                 try:
-                    stack.enter_context(holding(Disk(location), f"{store.PRIVATE}/batch.lock", wait, waiting))
+                    stack.enter_context(holding(Disk(location), f"{PRIVATE}/batch.lock", wait, waiting))
                 except StillLocked:
                     raise InputError(
                         f"Another run is still writing to {location} after {wait:g} s; try again when it ends."
@@ -108,13 +109,13 @@ def locked(location: str, wait: float, progress: Callable[[str, float | None], N
 
 
 def save(location: str, files: Iterable[tuple[str, Content]]) -> dict[str, str]:
-    """Publish one result, and return the marks by which a later run knows that it is still whole."""
+    """Publish one result, and return each file's size or ETag, by which a later run knows that it is whole."""
     publish(location, files)
-    mark = store.bucket_marks(location).get if is_url(location) else _disk_mark
+    mark = etags(location).get if is_url(location) else _size_on_disk
     return {name: mark(f"{location}/{name}") or "" for name in published_names(location)}
 
 
-def _disk_mark(path: str) -> str | None:
+def _size_on_disk(path: str) -> str | None:
     try:
         return str(Path(path).lstat().st_size)
     except OSError:

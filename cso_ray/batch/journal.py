@@ -9,15 +9,16 @@ from time import monotonic
 from pydantic import BaseModel, ValidationError
 
 from cso_ray.errors import InputError
-from cso_ray.io import small_files as store
+from cso_ray.io.staging import PRIVATE
 from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.store import read_file, write_file
 
 FORMAT_VERSION = 1
 # An object cannot be appended to, so the journal in a bucket is written whole, this often.
 BUCKET_SECONDS = 5
 
 
-class Entry(BaseModel, frozen=True, defer_build=True):
+class JournalEntry(BaseModel, frozen=True, defer_build=True):
     folder: str
     stamp: str = ""
     fingerprint: str = ""
@@ -32,10 +33,10 @@ class Entry(BaseModel, frozen=True, defer_build=True):
 
 class Journal:
     def __init__(self, output: str) -> None:
-        self.entries: dict[str, Entry] = {}
-        self._location = f"{output}/{store.PRIVATE}/journal.jsonl"
+        self.entries: dict[str, JournalEntry] = {}
+        self._location = f"{output}/{PRIVATE}/journal.jsonl"
         self._written_at = monotonic()
-        header, *lines = (store.read(self._location) or b"").split(b"\n")
+        header, *lines = (read_file(self._location) or b"").split(b"\n")
         version = None
         with suppress(ValueError, KeyError, TypeError):
             version = int(json.loads(header)["format_version"])
@@ -44,10 +45,10 @@ class Journal:
         for line in lines if version else ():
             # A line that a crash or a full disk cut short only means that its clustering is done again.
             with suppress(ValidationError):
-                entry = Entry.model_validate_json(line)
+                entry = JournalEntry.model_validate_json(line)
                 self.entries[entry.folder] = entry
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalEntry) -> None:
         self.entries[entry.folder] = entry
         if not is_url(self._location):
             with blaming(f"{self._location} cannot be written"), Path(self._location).open("ab") as file:
@@ -57,9 +58,9 @@ class Journal:
 
     def rewrite(self) -> None:
         header = json.dumps({"format_version": FORMAT_VERSION}).encode()
-        store.write(self._location, header + b"\n" + _lines(self.entries.values()))
+        write_file(self._location, header + b"\n" + _lines(self.entries.values()))
         self._written_at = monotonic()
 
 
-def _lines(entries: Iterable[Entry]) -> bytes:
+def _lines(entries: Iterable[JournalEntry]) -> bytes:
     return "".join(json.dumps(entry.model_dump()) + "\n" for entry in entries).encode()

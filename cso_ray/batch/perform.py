@@ -1,16 +1,16 @@
 """Doing one clustering, wherever that happens."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Literal, NamedTuple
 
-from cso_ray.batch.disk_probe import Beacon
+from cso_ray.batch.clustering import Clustering
+from cso_ray.batch.disk_probe import DiskProbe
 from cso_ray.batch.folder import save
-from cso_ray.batch.journal import Entry
-from cso_ray.batch.units import Unit
+from cso_ray.batch.journal import JournalEntry
 from cso_ray.errors import ClusterError, Failure, InputError
 from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.pictures import read_pictures
@@ -18,28 +18,27 @@ from cso_ray.io.publish import Content
 from cso_ray.io.release import this_release
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import reason
-from cso_ray.model.stored import read_model
 from cso_ray.parallel.lost import LOST, WorkerLost
-from cso_ray.parallel.parts import sources_in
+from cso_ray.parallel.parts import packed, sources_in
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.report.outputs import outputs
-from cso_ray.tasks.job import Job, run_job
+from cso_ray.tasks.job import run_job
 from cso_ray.tasks.outcome import Outcome
 
 _FAILURES_NAMED = 5
 
 
-class Order(NamedTuple):
-    unit: Unit
-    entry: Entry  # to be filled in
+class WorkItem(NamedTuple):
+    clustering: Clustering
+    entry: JournalEntry  # to be filled in
     destination: str | None  # None: the files go back with the answer
     checkpoints: FolderCheckpoints | None = None
-    beacon: Beacon | None = None  # tells a worker whether the destination is on a disk that it shares
+    probe: DiskProbe | None = None  # tells a worker whether the destination is on a disk that it shares
 
 
-class Answer(NamedTuple):
-    entry: Entry
+class WorkResult(NamedTuple):
+    entry: JournalEntry
     files: list[tuple[str, Content]] | None = None
 
 
@@ -49,33 +48,33 @@ class _WithinWorker(LocalPool):
     backend: Literal["local", "ray"] = "ray"
 
 
-def perform_on_worker(order: Order) -> Answer:
-    if order.beacon and not order.beacon.is_seen():
-        order = Order(order.unit, order.entry, None)
-    return perform(order, Runtime(_WithinWorker(1)))
+def perform_on_worker(item: WorkItem) -> WorkResult:
+    if item.probe and not item.probe.is_seen():
+        item = WorkItem(item.clustering, item.entry, None)
+    return perform(item, Runtime(_WithinWorker(1)))
 
 
-def perform(order: Order, runtime: Runtime) -> Answer:
+def perform(item: WorkItem, runtime: Runtime) -> WorkResult:
     """Any failure of the job itself ends up in the entry."""
     started = perf_counter()
     try:
-        outcome = _outcome(order.unit, replace(runtime, checkpoints=order.checkpoints))
+        outcome = _outcome(item.clustering, replace(runtime, checkpoints=item.checkpoints))
         files = outputs(outcome, min(runtime.pool.workers, usable_cores()))
-        marks = save(order.destination, files) if order.destination else {}
-        carried_back = None if order.destination else list(_whole(files))
-        if order.checkpoints:
-            order.checkpoints.clear()
+        marks = save(item.destination, files) if item.destination else {}
+        carried_back = None if item.destination else [(name, _whole(content)) for name, content in files]
+        if item.checkpoints:
+            item.checkpoints.clear()
     except Exception as error:
-        entry = failed(order.entry, error)
-        return Answer(entry.model_copy(update={"error": _as_given(entry.error, order.unit.files())}))
-    named = [_told(failure) for failure in outcome.failures[:_FAILURES_NAMED]]
+        entry = failed(item.entry, error)
+        return WorkResult(entry.model_copy(update={"error": _as_given(entry.error, item.clustering.job.files())}))
+    named = [failure.message for failure in outcome.failures[:_FAILURES_NAMED]]
     if unnamed := len(outcome.failures) - len(named):
         named.append(f"{unnamed:,} more are listed in result.json.")
     facts = {"k": len(outcome.counts), "cost": float(outcome.solution.cost), "error": " ".join(named), "files": marks}
     facts["release"] = this_release()
     facts["seconds"] = round(perf_counter() - started, 3)
     facts["fatal"] = any(failure.reason == LOST for failure in outcome.failures)
-    return Answer(order.entry.model_copy(update=facts), carried_back)
+    return WorkResult(item.entry.model_copy(update=facts), carried_back)
 
 
 def decode(picture: Source) -> None:
@@ -83,25 +82,23 @@ def decode(picture: Source) -> None:
         pass
 
 
-def failed(entry: Entry, error: BaseException) -> Entry:
+def failed(entry: JournalEntry, error: BaseException) -> JournalEntry:
     """The entry of a failed job. An error that would fail every other job too is raised instead."""
     causes = error, error.__context__
     if isinstance(error, ClusterError) or any(getattr(c, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) for c in causes):
         raise error
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {reason(error)}."
-    return Entry(folder=entry.folder, error=text.encode(errors="replace").decode(), fatal=text == LOST)
+    return JournalEntry(folder=entry.folder, error=text.encode(errors="replace").decode(), fatal=text == LOST)
 
 
-def _outcome(unit: Unit, runtime: Runtime) -> Outcome:
+def _outcome(clustering: Clustering, runtime: Runtime) -> Outcome:
     """Run the job, leaving out each input that ends its worker every time."""
-    model = read_model(unit.model) if unit.model else None
-    origin = unit.model.given if unit.model else ""
-    sources, fatal = unit.sources, []
+    sources, fatal = clustering.job.inputs, []
     while True:
         try:
-            outcome = run_job(Job(unit.task, sources, unit.settings, unit.aids, model, unit.given, origin), runtime)
+            outcome = run_job(replace(clustering.job, inputs=sources), runtime)
         except WorkerLost as lost:
-            culprits = _culprits(replace(unit, sources=sources), lost.item, runtime)
+            culprits = _fatal_inputs(clustering, sources, lost.item, runtime)
             if len(culprits) in (0, len(sources)):
                 raise
             sources = [source for source in sources if source not in culprits]
@@ -112,19 +109,20 @@ def _outcome(unit: Unit, runtime: Runtime) -> Outcome:
                 Failure(name, _as_given(why, [by_name[name]]) if name in by_name else why)
                 for name, why in outcome.failures
             ]
-            notes = [unit.label.note, *outcome.notes] if unit.label.note else outcome.notes
+            notes = [clustering.key.note, *outcome.notes] if clustering.key.note else outcome.notes
             return replace(outcome, notes=notes, failures=failures + fatal)
 
 
-def _culprits(unit: Unit, item: object, runtime: Runtime) -> list[Source]:
-    """The inputs to blame for a lost call. Where it had several, each is tried on a worker by itself."""
-    held = {source.location for source in sources_in(item)}
-    suspects = [source for source in unit.sources if source.location in held]
+def _fatal_inputs(clustering: Clustering, sources: list[Source], lost: object, runtime: Runtime) -> list[Source]:
+    """The inputs that ended a call's worker. Where it had several, each is tried on a worker by itself."""
+    held = {source.location for source in sources_in(lost)}
+    suspects = [source for source in sources if source.location in held]
 
     def is_fatal(source: Source) -> bool:
-        order = Order(replace(unit, sources=[source]).with_files(Source.packed), Entry(folder=""), None)
+        alone = replace(clustering, job=replace(clustering.job, inputs=[source]).with_files(packed))
+        item = WorkItem(alone, JournalEntry(folder=""), None)
         try:
-            list(runtime.pool.map(perform_on_worker, [order]))
+            list(runtime.pool.map(perform_on_worker, [item]))
         except WorkerLost:
             return True
         return False
@@ -132,9 +130,8 @@ def _culprits(unit: Unit, item: object, runtime: Runtime) -> list[Source]:
     return suspects if len(suspects) == 1 else list(filter(is_fatal, suspects))
 
 
-def _whole(files: Iterator[tuple[str, Content]]) -> Iterator[tuple[str, Content]]:
-    for name, content in files:
-        yield name, content if isinstance(content, bytes | Path) else b"".join(content)
+def _whole(content: Content) -> bytes | Path:
+    return content if isinstance(content, bytes | Path) else b"".join(content)
 
 
 def _as_given(message: str, files: Iterable[Source]) -> str:
@@ -142,7 +139,3 @@ def _as_given(message: str, files: Iterable[Source]) -> str:
     for file in files:
         message = message.replace(file.location, file.given)
     return message
-
-
-def _told(failure: Failure) -> str:
-    return failure.reason if failure.name in failure.reason else f"{failure.name}: {failure.reason}"

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from cso_ray.batch import options as rules
+from cso_ray.batch.clustering import BatchPlan, Clustering, ClusteringKey
 from cso_ray.batch.document import Node, read_document
 from cso_ray.batch.options import Options
-from cso_ray.batch.units import Aids, Label, Plan, Unit
 from cso_ray.errors import InputError
 from cso_ray.io.discovery import Found, find_inputs, merged
 from cso_ray.io.protection import protect_inputs
@@ -18,12 +18,12 @@ from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url, open_store
 from cso_ray.settings.batch import MAX_CLUSTERINGS, JobSettings
 from cso_ray.settings.search import PlaceSettings
-from cso_ray.tasks.job import SIDE_INPUTS, TASKS, find_side_input, suffixes
+from cso_ray.tasks.job import SIDE_INPUTS, TASKS, Job, SideInputs, find_side_input, open_model, suffixes
 
 _JOB_KEYS = set(JobSettings.model_fields)
 
 
-def read_plan(path: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, **place: Any) -> Plan:
+def read_plan(path: str | os.PathLike[str], output: str | os.PathLike[str] | None = None, **place: Any) -> BatchPlan:
     """`output` and the options of `PlaceSettings` override the file's."""
     root = read_document(Path(path))
     top = root.mapping("A batch")
@@ -50,7 +50,7 @@ def read_plan(path: str | os.PathLike[str], output: str | os.PathLike[str] | Non
     planner.protect_inputs()
     rules.check_defaults(defaults, planner.used)
     mentions = [defaults, *(job.mapping("A job") for job in jobs.value)]
-    return Plan(output, rules.place_settings(mentions, root, place), list(planner.units.values()))
+    return BatchPlan(output, rules.place_settings(mentions, root, place), list(planner.clusterings.values()))
 
 
 def located(location: str, base: Path) -> str:
@@ -74,7 +74,7 @@ def _writable(location: str) -> str:
 
 class _Planner:
     def __init__(self, base: Path, output: str, defaults: Options) -> None:
-        self.units: dict[str, Unit] = {}
+        self.clusterings: dict[str, Clustering] = {}
         self.used: set[str] = set()
         self._base, self._output, self._defaults = base, output, defaults
         self._names: dict[str, Node] = {}
@@ -97,23 +97,23 @@ class _Planner:
         rules.refuse_unknown(own, {*names, *_JOB_KEYS, *PlaceSettings.model_fields}, f"a model made by {task}")
         self.used |= names
         options = rules.only(given, names)
-        aids = self._aids(options)
+        side_inputs = self._side_inputs(options)
         points = list(rules.swept(kind, options, node))
         sources = self._sources(given["inputs"], suffixes(task))
-        if len(self.units) + len(points) * (len(sources) if job.each else 1) > MAX_CLUSTERINGS:
+        if len(self.clusterings) + len(points) * (len(sources) if job.each else 1) > MAX_CLUSTERINGS:
             raise node.error(f"With this job, the batch passes the limit of {MAX_CLUSTERINGS:,} clusterings.")
 
-        each = _aids_of_each(sources, aids, options) if job.each else []
+        each = _with_own_masks(sources, side_inputs, options) if job.each else []
         note = " ".join(sources.notes)
         for point, settings in points:
             name = f"{job.name}/{point}" if point else job.name
+            whole = Job(task, list(sources), settings, side_inputs, given=job.inputs, model_file=model)
             if not job.each:
-                label = Label(name, name, " ".join(job.inputs), note)
-                self.units[name] = Unit(label, task, settings, list(sources), job.inputs, aids, model, after)
-            for source, its_aids in each:
-                label = Label(f"{name}/{source.stem}", name, source.name, note)
-                unit = Unit(label, task, settings, [source], [source.given], its_aids, model, after)
-                self.units[label.folder] = unit
+                self.clusterings[name] = Clustering(ClusteringKey(name, name, " ".join(job.inputs), note), whole, after)
+            for source, its_own in each:
+                key = ClusteringKey(f"{name}/{source.stem}", name, source.name, note)
+                alone = replace(whole, inputs=[source], side_inputs=its_own, given=[source.given])
+                self.clusterings[key.folder] = Clustering(key, alone, after)
 
     def _model(self, job: JobSettings, given: Options, node: Node) -> tuple[str, Source, str | None]:
         """The task that made an `apply` job's model, the model, and the folder of the job that will write it."""
@@ -122,24 +122,22 @@ class _Planner:
         with given["model"].blamed():
             location = located(job.model.replace("\0", ""), self._base)
             within = location.removesuffix("/model.npz").removeprefix(f"{self._output}/")
-            folder = job.model if job.model in self.units else within
-            if maker := self.units.get(folder):
+            folder = job.model if job.model in self.clusterings else within
+            if maker := self.clusterings.get(folder):
                 model = Source(f"{self._output}/{folder}/model.npz", "model.npz", "model", given=job.model)
-                return maker.task, model, folder
-            from cso_ray.model.stored import find_model, read_model
-
-            model = replace(find_model(job.model, self._base), given=job.model)
+                return maker.job.task, model, folder
+            saved, model = open_model(job.model, self._base)
             self._note(model, given["model"])
-            return read_model(model).task, model, None
+            return saved.task, model, None
 
-    def _aids(self, options: Options) -> Aids:
+    def _side_inputs(self, options: Options) -> SideInputs:
         """Find the files that options name, which travel with the job."""
-        aids: Aids = {}
+        side_inputs = {}
         for name in SIDE_INPUTS:
             if (node := options.get(name)) and isinstance(node.value, str):
                 with node.blamed():
-                    aids[name] = find_side_input(name, node.value, self._base)
-        return aids
+                    side_inputs[name] = find_side_input(name, node.value, self._base)
+        return side_inputs
 
     def _sources(self, inputs: Node, endings: Collection[str]) -> Found:
         nodes = inputs.value if isinstance(inputs.value, list) else [inputs]
@@ -158,11 +156,12 @@ class _Planner:
 
     def protect_inputs(self) -> None:
         for folder, node in self._inputs.items():
-            if folder in self.units:
+            if folder in self.clusterings:
                 raise node.error(f"This lies in {self._output}/{folder}, where the batch itself writes a result.")
-        readers = (replace(unit, model=None) if unit.after else unit for unit in self.units.values())
-        files = dict.fromkeys(file.location for unit in readers for file in unit.files())
-        protect_inputs([self._output, *(_writable(f"{self._output}/{folder}") for folder in self.units)], files)
+        files = dict.fromkeys(
+            file.location for clustering in self.clusterings.values() for file in clustering.existing_files()
+        )
+        protect_inputs([self._output, *(_writable(f"{self._output}/{folder}") for folder in self.clusterings)], files)
 
 
 def _folded(name: str) -> str:
@@ -170,12 +169,14 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _aids_of_each(sources: list[Source], aids: Aids, options: Options) -> list[tuple[Source, Aids]]:
-    """So that a picture travels with its own mask only. One that has none takes any other, and fails as it should."""
-    if "mask" not in aids:
-        return [(source, aids) for source in sources]
+def _with_own_masks(
+    sources: list[Source], side_inputs: SideInputs, options: Options
+) -> list[tuple[Source, SideInputs]]:
+    """Each picture with its own mask only. One that has none is given another's, so that it fails by name."""
+    if "mask" not in side_inputs:
+        return [(source, side_inputs) for source in sources]
     from cso_ray.tasks.matching import match_masks
 
     with options["mask"].blamed():
-        pairs = match_masks(sources, aids["mask"], str(options["mask"].value))
-    return [(source, aids | {"mask": [mask or aids["mask"][0]]}) for source, mask in pairs]
+        pairs = match_masks(sources, side_inputs["mask"], str(options["mask"].value))
+    return [(source, {**side_inputs, "mask": [mask or side_inputs["mask"][0]]}) for source, mask in pairs]

@@ -1,19 +1,17 @@
 """Running a batch from its file to its summary."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Unpack
 
+from cso_ray.batch.clustering import BatchPlan, Clustering, ClusteringKey
 from cso_ray.batch.folder import OutputFolder, locked
 from cso_ray.batch.plan import read_plan
 from cso_ray.batch.summary import BatchResult
-from cso_ray.batch.units import Label, Plan, Unit
+from cso_ray.parallel.runtime import Progress, no_progress
 from cso_ray.settings.base import with_options
 from cso_ray.settings.options import PlaceOptions
 from cso_ray.settings.search import PlaceSettings
-
-Progress = Callable[[str, float | None], None]
 
 _UPLOADED_FOLDER = "/runtime_resources/working_dir_files/"
 
@@ -50,33 +48,33 @@ def run_batch(
     []
     """
     plan = read_plan(path, output, **place)
-    tell = progress or (lambda stage, share: None)
-    with locked(plan.output, plan.place.wait, tell):
+    progress = progress or no_progress
+    with locked(plan.output, plan.place.wait, progress):
         if _UPLOADED_FOLDER in plan.output and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
-            return _within_upload(plan, tell)
+            return _within_upload(plan, progress)
         folder = OutputFolder(plan.output)
-        return complete(folder.pending(plan.units), plan.labels, folder, plan.place, tell)
+        return complete(folder.pending(plan.clusterings), plan.keys, folder, plan.place, progress)
 
 
-def _within_upload(plan: Plan, progress: Progress) -> BatchResult:
+def _within_upload(plan: BatchPlan, progress: Progress) -> BatchResult:
     """Ray deletes a job's uploaded folder in time, so results that are written there are also kept for `fetch`."""
-    from cso_ray.batch.remote.outbox import Relay
+    from cso_ray.batch.remote.outbox import OutboxFolder
     from cso_ray.parallel.ray.job import this_job
 
     with this_job() as job:
-        folder = Relay(plan.output, job.outbox, plan.labels, {})
-        pending = folder.pending(plan.units)
-        for label in plan.labels:
-            if entry := folder.journal.entries.get(label.folder):
-                folder.relay(entry)
-        result = complete(pending, plan.labels, folder, plan.place, progress)
+        folder = OutboxFolder(plan.output, job.outbox, plan.keys, {})
+        pending = folder.pending(plan.clusterings)
+        for key in plan.keys:
+            if entry := folder.journal.entries.get(key.folder):
+                folder.send(entry)
+        result = complete(pending, plan.keys, folder, plan.place, progress)
     where = f"That folder is on the cluster; `cso-ray fetch {job.id}` brings the results to you."
     return replace(result, notes=[*result.notes, where])
 
 
 def complete(
-    pending: list[Unit],
-    labels: list[Label],
+    pending: list[Clustering],
+    keys: list[ClusteringKey],
     folder: OutputFolder,
     place: PlaceSettings,
     progress: Progress,
@@ -86,7 +84,7 @@ def complete(
         # Imported only now: a finished batch needs neither numba nor the readers.
         from cso_ray.batch.execute import execute
 
-        with folder.adding(labels):
+        with folder.adding(keys):
             calls = execute(pending, folder, place, progress)
-    rows = folder.summarise(labels)
-    return BatchResult(folder.location, rows, len(labels) - len(pending), calls, folder.notes)
+    rows = folder.summarise(keys)
+    return BatchResult(folder.location, rows, len(keys) - len(pending), calls, folder.notes)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import quote
 
-from cso_ray.batch.journal import Entry
-from cso_ray.batch.units import Label
+from cso_ray.batch.clustering import ClusteringKey
+from cso_ray.batch.journal import JournalEntry
 from cso_ray.io.release import this_release
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ UNFINISHED = "Not finished; run the batch again."
 KEPT = "Kept from another release of cso-ray."
 
 
-class Row(NamedTuple):
+class SummaryRow(NamedTuple):
     job: str
     input: str
     status: Literal["ok", "failed"]
@@ -41,7 +41,7 @@ class Row(NamedTuple):
 @dataclass(frozen=True)
 class BatchResult:
     output: str
-    rows: list[Row]
+    rows: list[SummaryRow]
     reused: int = 0  # clusterings that an earlier run had finished
     calls_by_node: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class BatchResult:
         object.__setattr__(self, "notes", list(dict.fromkeys([*batch_notes(self.rows), *self.notes])))
 
     @property
-    def failures(self) -> list[Row]:
+    def failures(self) -> list[SummaryRow]:
         return [row for row in self.rows if row.status == "failed"]
 
     @property
@@ -63,17 +63,17 @@ class BatchResult:
         )
 
 
-def summary_rows(labels: list[Label], entries: Mapping[str, Entry]) -> list[Row]:
+def summary_rows(keys: list[ClusteringKey], entries: Mapping[str, JournalEntry]) -> list[SummaryRow]:
     rows = []
-    for folder, job, name, note in labels:
-        entry = entries.get(folder) or Entry(folder=folder, error=UNFINISHED)
+    for folder, job, name, note in keys:
+        entry = entries.get(folder) or JournalEntry(folder=folder, error=UNFINISHED)
         figures = entry.k, entry.cost, entry.seconds
-        row = Row(job, name, "failed" if entry.error else "ok", *figures, entry.error, None, note)
+        row = SummaryRow(job, name, "failed" if entry.error else "ok", *figures, entry.error, None, note)
         rows.append(row._replace(folder=folder, kept=entry.release != this_release()) if entry.files else row)
     return rows
 
 
-def batch_notes(rows: list[Row]) -> list[str]:
+def batch_notes(rows: list[SummaryRow]) -> list[str]:
     notes = list(dict.fromkeys(f"{row.job.partition('/')[0]}: {row.passed_over}" for row in rows if row.passed_over))
     if kept := sum(row.kept for row in rows):
         advice = "This one may give other results; to redo a clustering, delete its folder and run the batch again."
@@ -81,12 +81,12 @@ def batch_notes(rows: list[Row]) -> list[str]:
     return notes
 
 
-def summary_files(rows: list[Row]) -> Iterator[tuple[str, bytes]]:
+def summary_files(rows: list[SummaryRow]) -> Iterator[tuple[str, bytes]]:
     from cso_ray.io.encode import csv_bytes
     from cso_ray.report.html import render
 
     yield "summary.csv", csv_bytes({name: [getattr(row, name) for row in rows] for name in COLUMNS})
-    jobs: dict[str, list[Row]] = {}
+    jobs: dict[str, list[SummaryRow]] = {}
     for row in rows:
         jobs.setdefault(row.job.partition("/")[0], []).append(row)
     failures = [row for row in rows if row.error and row.error != UNFINISHED]

@@ -1,7 +1,7 @@
 """The commands for batches: run here, or submit to a cluster and look after the job."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from time import monotonic
@@ -18,7 +18,8 @@ from cso_ray.settings.search import PlaceSettings
 
 if TYPE_CHECKING:
     from cso_ray.batch import BatchResult
-    from cso_ray.batch.units import Plan
+    from cso_ray.batch.clustering import BatchPlan
+    from cso_ray.parallel.runtime import Progress
 
 LINE_SECONDS = 3
 FAILURES_SHOWN = 20
@@ -28,8 +29,8 @@ def _option(text: str, **details: Any) -> Parameter:
     return Parameter(help=text, group=GROUPS[MAIN], **details)
 
 
-Batch = Annotated[str, Parameter(help="The YAML file.")]
-Job = Annotated[str, Parameter(help="The id that submit printed.")]
+BatchFile = Annotated[str, Parameter(help="The YAML file.")]
+JobId = Annotated[str, Parameter(help="The id that submit printed.")]
 Output = Annotated[str | None, _option("Instead of the batch's own output.", alias="-o", metavar="FOLDER")]
 DryRun = Annotated[bool, _option("Check the batch and list what would run.", negative=(), show_default=False)]
 Detach = Annotated[bool, _option("Print the job's id and leave it running.", negative=(), show_default=False)]
@@ -39,7 +40,7 @@ Wait = Annotated[float | None, _option(PlaceSettings.model_fields["wait"].descri
 
 
 @with_flags(PlaceSettings)
-def run(batch: Batch, /, *, output: Output = None, dry_run: DryRun = False, **place: Any) -> int:
+def run(batch: BatchFile, /, *, output: Output = None, dry_run: DryRun = False, **place: Any) -> int:
     from cso_ray.batch import run_batch
     from cso_ray.batch.plan import read_plan
 
@@ -51,7 +52,7 @@ def run(batch: Batch, /, *, output: Output = None, dry_run: DryRun = False, **pl
 
 
 def submit(
-    batch: Batch,
+    batch: BatchFile,
     /,
     *,
     address: Address,
@@ -84,7 +85,7 @@ def submit(
     return fetch(job, address=address)
 
 
-def status(job: Job, /, *, address: Address) -> None:
+def status(job: JobId, /, *, address: Address) -> None:
     from cso_ray.parallel.ray.dashboard import Dashboard
 
     dashboard = Dashboard(address)
@@ -93,7 +94,7 @@ def status(job: Job, /, *, address: Address) -> None:
         say(f"  {line}")
 
 
-def fetch(job: Job, /, *, address: Address, output: Output = None) -> int:
+def fetch(job: JobId, /, *, address: Address, output: Output = None) -> int:
     from cso_ray.batch.remote import client
     from cso_ray.parallel.ray.dashboard import Dashboard
 
@@ -103,13 +104,13 @@ def fetch(job: Job, /, *, address: Address, output: Output = None) -> int:
         result = client.fetch(job, dashboard, output, progress)
     outcome = _conclude(result)
     if state.exit_code == 2:
-        raise ClusterError(client.last_words(dashboard, job))
+        raise ClusterError(client.failure_message(dashboard, job))
     if outcome and state.exit_code not in (0, 1):
         complain(f"The job {'is still running' if not state.ended else 'ended early; submit again to do the rest'}.")
     return outcome
 
 
-def stop(job: Job, /, *, address: Address) -> None:
+def stop(job: JobId, /, *, address: Address) -> None:
     from cso_ray.parallel.ray.dashboard import Dashboard
 
     dashboard = Dashboard(address)
@@ -118,7 +119,7 @@ def stop(job: Job, /, *, address: Address) -> None:
 
 
 @contextmanager
-def batch_progress() -> Iterator[Callable[[str, float | None], None]]:
+def batch_progress() -> Iterator["Progress"]:
     """The usual display, started only if there is work. A log gets the running count every few seconds."""
     with ExitStack() as stack:
         opened = cache(lambda: stack.enter_context(display.progress()))
@@ -136,7 +137,7 @@ def batch_progress() -> Iterator[Callable[[str, float | None], None]]:
         yield show
 
 
-def tell_nodes(result: "BatchResult") -> None:
+def show_nodes(result: "BatchResult") -> None:
     if result.calls_by_node:
         say("Calls by node: " + ", ".join(f"{node} {calls:,}" for node, calls in sorted(result.calls_by_node.items())))
 
@@ -147,7 +148,7 @@ def _conclude(result: "BatchResult") -> int:
     failures = [row for row in result.failures if row.error != UNFINISHED]
     for row in failures[:FAILURES_SHOWN]:
         complain(f"{row.job}: {row.error}" if row.input in row.error else f"{row.job}, {row.input}: {row.error}")
-    tell_nodes(result)
+    show_nodes(result)
     counts = {
         "done before": result.reused,
         "failed": len(failures),
@@ -162,16 +163,17 @@ def _conclude(result: "BatchResult") -> int:
     return int(bool(result.failures))
 
 
-def _list(plan: "Plan") -> int:
+def _list(plan: "BatchPlan") -> int:
     from cso_ray.batch.folder import OutputFolder
     from cso_ray.batch.summary import batch_notes, summary_rows
 
     folder = OutputFolder(plan.output)
-    pending = folder.pending(plan.units)
-    for unit in pending:
-        inputs = unit.sources[0].name if len(unit.sources) == 1 else counted(len(unit.sources), "file")
-        say(f"{unit.label.folder}: {'apply' if unit.model else unit.task}, {inputs}")
-    say(f"{len(pending):,} of {counted(len(plan.units), 'clustering')} would run, into {plan.output}.")
-    for note in batch_notes(summary_rows(plan.labels, folder.journal.entries)):
+    pending = folder.pending(plan.clusterings)
+    for clustering in pending:
+        job = clustering.job
+        inputs = job.inputs[0].name if len(job.inputs) == 1 else counted(len(job.inputs), "file")
+        say(f"{clustering.key.folder}: {'apply' if job.model_file else job.task}, {inputs}")
+    say(f"{len(pending):,} of {counted(len(plan.clusterings), 'clustering')} would run, into {plan.output}.")
+    for note in batch_notes(summary_rows(plan.keys, folder.journal.entries)):
         say(note)
     return 0

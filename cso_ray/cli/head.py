@@ -3,7 +3,7 @@
 import sys
 
 from cso_ray.batch.remote import head
-from cso_ray.cli.batch import batch_progress, tell_nodes
+from cso_ray.cli.batch import batch_progress, show_nodes
 from cso_ray.cli.display import complain
 from cso_ray.cli.main import BAD_INPUT
 from cso_ray.errors import InputError
@@ -18,7 +18,7 @@ def main(step: str, *arguments: str) -> int:
         else:
             with batch_progress() as progress:
                 result = head.work(progress)
-            tell_nodes(result)
+            show_nodes(result)
             return int(bool(result.failures))
     except (InputError, OSError) as error:
         complain(str(error))

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Group
 
 from cso_ray.cli.display import complain
-from cso_ray.cli.encoding import restart_in_utf8
 from cso_ray.errors import InputError
 
 BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
@@ -74,7 +73,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    restart_in_utf8()
+    if sys.getfilesystemencoding() == "ascii":
+        # File names may have accents, and their encoding is fixed at start-up, so restart in Python's UTF-8 mode.
+        os.environ["PYTHONUTF8"] = "1"  # for Ray's workers
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Importing numba and scipy makes many objects and no garbage, so collecting as usual, and at exit, only takes time.
     gc.set_threshold(20_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # spares a scan of every installed package

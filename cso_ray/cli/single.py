@@ -11,9 +11,10 @@ from cso_ray.cli.display import progress, say
 from cso_ray.cli.flags import Output, with_flags
 from cso_ray.settings.apply import ApplySettings
 from cso_ray.settings.search import PlaceSettings
-from cso_ray.tasks.job import TASKS, Job, find_side_inputs, run_job, suffixes
+from cso_ray.tasks.job import TASKS, Job, find_side_inputs, open_model, run_job, suffixes
 
 if TYPE_CHECKING:
+    from cso_ray.io.sources import Source
     from cso_ray.model.models import Model
 
 Inputs = Annotated[str, Parameter(name="INPUT", required=True, help="Files, folders, globs or s3:// URLs.")]
@@ -41,10 +42,8 @@ def apply(
     **options: Any,
 ) -> int:
     settings = ApplySettings.checked(**options)
-    from cso_ray.model.stored import find_model, read_model
-
-    saved = read_model(file := find_model(model))
-    return _run(saved.task, inputs, output, settings, saved, model, file.location)
+    saved, file = open_model(model)
+    return _run(saved.task, inputs, output, settings, saved, file)
 
 
 def _run(
@@ -53,8 +52,7 @@ def _run(
     output: str | None,
     settings: PlaceSettings,
     model: "Model | None" = None,
-    model_given: str = "",
-    *model_file: str,
+    model_file: "Source | None" = None,
 ) -> int:
     # Imported here, so that help needs no numpy.
     from cso_ray.cli.summary import show_outcome
@@ -65,11 +63,11 @@ def _run(
     from cso_ray.report.outputs import outputs
 
     sources = find_inputs(inputs, suffixes(task))
-    job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_given)
+    job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_file)
     subject = sources[0].stem if len(sources) == 1 else PurePath(sources[0].location).parent.name
     name = re.sub(r"\W+", "-", f"{subject[:40]}-{'apply' if model else task}").strip("-")
     with (
-        destination(output, name, [*job.locations(), *model_file]) as folder,
+        destination(output, name, job.locations()) as folder,
         checkpoints(output, name, settings) as store,
         progress() as show,
         open_runtime(settings, progress=show, checkpoints=store) as runtime,

@@ -3,7 +3,7 @@
 import os
 
 from cso_ray.cli.display import complain, say
-from cso_ray.io.publish import published_names
+from cso_ray.io.store import published_names
 from cso_ray.report.colours import css
 from cso_ray.report.page import NOUNS, headline
 from cso_ray.report.words import number

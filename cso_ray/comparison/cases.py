@@ -64,7 +64,7 @@ def file_case(settings: CompareSettings, source: Source) -> Case | Failure:
             return _table_case(source, _truth_of(source, settings, ["class"]), settings)
         return _picture_case(source.name, source, _truth_of(source, settings, ["row", "col", "class"]), settings)
     except InputError as error:
-        return Failure(source.name, str(error) if source.name in str(error) else f"{source.name}: {error}")
+        return Failure(source.name, Failure(source.name, str(error)).message)
 
 
 def _truth_of(source: Source, settings: CompareSettings, columns: list[str]) -> Truth | None:

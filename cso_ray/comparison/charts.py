@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from cso_ray.comparison.statistics import MEASURES, Curve, Finding
+from cso_ray.comparison.statistics import MEASURES, Curve, Estimate
 from cso_ray.comparison.trials import BUDGETS, METHODS
 from cso_ray.report.colours import class_colours, css
 
@@ -16,12 +16,12 @@ _COLOURS = dict(zip(METHODS, map(css, class_colours(len(METHODS))), strict=True)
 _DASHES = dict(zip(METHODS, ("-", "--", "-.", ":", "-", "--"), strict=True))
 
 
-def means_chart(findings: list[Finding], measures: tuple[str, str]) -> bytes:
+def means_chart(estimates: list[Estimate], measures: tuple[str, str]) -> bytes:
     """Each method's mean and 95% interval, with a panel and a measure per budget."""
     figure = Figure(figsize=(9, 2.7), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True, sharex=measures[0] == measures[1])
     for axes, budget, measure in zip(panels, BUDGETS, measures, strict=True):
-        for row in findings:
+        for row in estimates:
             if (row.budget, row.measure) == (budget, measure):
                 name, colour = METHODS[row.method], _COLOURS[row.method]
                 axes.errorbar([row.mean], [name], xerr=row.margin, fmt="o", color=colour, capsize=3)

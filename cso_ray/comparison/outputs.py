@@ -10,7 +10,7 @@ from cso_ray.comparison.cases import drawn_sheet
 from cso_ray.comparison.charts import curves_chart, means_chart
 from cso_ray.comparison.letters import GENERATIONS
 from cso_ray.comparison.run import Comparison
-from cso_ray.comparison.statistics import MEASURES, Finding, curves, field_of, gaps
+from cso_ray.comparison.statistics import MEASURES, Estimate, curves, field_of, gaps
 from cso_ray.comparison.trials import BUDGETS, METHODS, Trial, seed_of
 from cso_ray.io.encode import csv_bytes, json_bytes, png_bytes
 from cso_ray.report.html import render
@@ -29,7 +29,7 @@ def outputs(comparison: Comparison) -> Iterator[tuple[str, bytes]]:
     options = settings.model_dump(exclude_defaults=True, exclude_none=True)
     command = command_line(["compare", *comparison.inputs], options)
     yield "comparison.csv", csv_bytes(_runs(comparison))
-    yield "summary.csv", csv_bytes(_columns(comparison.findings))
+    yield "summary.csv", csv_bytes(_columns(comparison.estimates))
     if letters:
         yield "letters.csv", csv_bytes(_columns(letters.runs))
     yield from pictures.items()
@@ -66,7 +66,7 @@ def table_lines(comparison: Comparison) -> Iterator[str]:
         found = ", ".join(str(run.generation_of_best) for run in letters.runs)
         yield f"The 12 letters: all correct in {right} of {len(letters.runs)} runs; generation of the best: {found}"
     for budget, table in _tables(comparison).items():
-        rows = [[f"At {budget}", *(MEASURES[finding.measure] for finding in table["paper"])]]
+        rows = [[f"At {budget}", *(MEASURES[estimate.measure] for estimate in table["paper"])]]
         rows += [[METHODS[method], *map(_cell, row)] for method, row in table.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * width for width in widths])
@@ -76,20 +76,20 @@ def table_lines(comparison: Comparison) -> Iterator[str]:
     yield "Means with 95% intervals. * differs from the paper's CSO in a paired test (p < 0.05)."
 
 
-def _cell(finding: Finding) -> str:
-    return f"{finding.mean:.2f} ± {finding.margin:.2f}{' *' * finding.differs}"
+def _cell(estimate: Estimate) -> str:
+    return f"{estimate.mean:.2f} ± {estimate.margin:.2f}{' *' * estimate.differs}"
 
 
-def _tables(comparison: Comparison) -> dict[str, dict[str, list[Finding]]]:
-    tables: dict[str, dict[str, list[Finding]]] = {budget: {method: [] for method in METHODS} for budget in BUDGETS}
-    for finding in comparison.findings:
-        tables[finding.budget][finding.method].append(finding)
+def _tables(comparison: Comparison) -> dict[str, dict[str, list[Estimate]]]:
+    tables: dict[str, dict[str, list[Estimate]]] = {budget: {method: [] for method in METHODS} for budget in BUDGETS}
+    for estimate in comparison.estimates:
+        tables[estimate.budget][estimate.method].append(estimate)
     return tables
 
 
 def _pictures(comparison: Comparison) -> dict[str, bytes]:
-    measured = {finding.measure for finding in comparison.findings}
-    pictures = {name: means_chart(comparison.findings, what) for name, what in _CHARTS.items() if what[0] in measured}
+    measured = {estimate.measure for estimate in comparison.estimates}
+    pictures = {name: means_chart(comparison.estimates, what) for name, what in _CHARTS.items() if what[0] in measured}
     pictures["cost_by_work.png"] = curves_chart(curves(comparison.trials, 0), "Counted work")
     pictures["cost_by_time.png"] = curves_chart(curves(comparison.trials, 1), "Seconds")
     if comparison.letters:

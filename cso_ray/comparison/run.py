@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cso_ray.batch.document import read_document
 from cso_ray.comparison.cases import Case, file_case, find_sources, sheet_case
 from cso_ray.comparison.letters import Letters, sort_letters
-from cso_ray.comparison.statistics import Finding, Trials, findings
+from cso_ray.comparison.statistics import Estimate, Trials, estimates
 from cso_ray.comparison.trials import algorithms, problem_of, run_trials
 from cso_ray.errors import Failure, InputError
 from cso_ray.io.storage import is_url
@@ -26,7 +26,7 @@ class Comparison(NamedTuple):
     inputs: tuple[str, ...]
     cases: list[Case]
     trials: Trials
-    findings: list[Finding]
+    estimates: list[Estimate]
     letters: Letters | None  # left out on the user's own inputs
     failures: list[Failure]
     backend: str
@@ -61,7 +61,7 @@ def run_comparison(inputs: tuple[str, ...], settings: CompareSettings, progress:
             trials[items[done][0]].append(result)
             progress("Running the methods", (done + 1) / len(items))
         place = pool.backend, pool.workers
-    return Comparison(settings, inputs, cases, trials, findings(trials), letters, failures, *place)
+    return Comparison(settings, inputs, cases, trials, estimates(trials), letters, failures, *place)
 
 
 def _prepare(

@@ -29,7 +29,7 @@ _DIGITS = 6  # smaller differences are rounding, and would pass a rank test if t
 Trials = list[list[list[list[Trial]]]]
 
 
-class Finding(NamedTuple):
+class Estimate(NamedTuple):
     """A row of summary.csv. Differences are the paper's swarm less this method."""
 
     budget: str
@@ -62,7 +62,7 @@ def gaps(costs: np.ndarray) -> np.ndarray:
     return 100 * (costs / costs.min(axis=(1, 2, 3), keepdims=True) - 1)
 
 
-def findings(trials: Trials) -> list[Finding]:
+def estimates(trials: Trials) -> list[Estimate]:
     accuracy = 100 * field_of(trials, "accuracy")
     allowed = field_of(trials, "work")[..., :1]
     # How soon the best came is told in the budget's own unit.
@@ -76,11 +76,11 @@ def findings(trials: Trials) -> list[Finding]:
         "gap_at_means": gaps(field_of(trials, "jc_at_means")),
     }
     return [
-        finding
+        estimate
         for at, (budget, how_soon) in enumerate(zip(BUDGETS, soon.items(), strict=True))
         for measure, values in (how_soon, *measured.items())
         if len(values)
-        for finding in _compared(budget, measure, units(values)[:, at])
+        for estimate in _compared(budget, measure, independent(values)[:, at])
     ]
 
 
@@ -95,11 +95,11 @@ def curves(trials: Trials, axis: int) -> dict[str, Curve]:
         x = np.geomspace(first, max(first, last), _CURVE_POINTS)
         costs = np.array([each[2, np.maximum(each[axis].searchsorted(x, "right") - 1, 0)] for each in histories])
         values = 100 * (costs.reshape(len(trials), -1, len(x)) / lowest[:, None, None] - 1)
-        drawn[method] = Curve(x, *mean_and_margin(units(values)))
+        drawn[method] = Curve(x, *mean_and_margin(independent(values)))
     return drawn
 
 
-def units(values: np.ndarray) -> np.ndarray:
+def independent(values: np.ndarray) -> np.ndarray:
     """Runs on one case are not independent evidence about cases, so each case counts once, unless it is alone."""
     return values.mean(axis=1) if len(values) > 1 else values[0]
 
@@ -117,16 +117,16 @@ def holm(p: np.ndarray) -> np.ndarray:
     return adjusted.clip(max=1)
 
 
-def _compared(budget: str, measure: str, values: np.ndarray) -> Iterator[Finding]:
+def _compared(budget: str, measure: str, values: np.ndarray) -> Iterator[Estimate]:
     """`values` is [unit][method], with the paper's swarm first."""
     means, margins = mean_and_margin(values)
     differences = (values[:, :1] - values[:, 1:]).round(_DIGITS)
     p = holm(np.array([stats.wilcoxon(column).pvalue if column.any() else 1 for column in differences.T]))
-    yield Finding(budget, measure, "paper", means[0], margins[0], np.nan, np.nan, np.nan, "")
+    yield Estimate(budget, measure, "paper", means[0], margins[0], np.nan, np.nan, np.nan, "")
     for at, method in enumerate(list(METHODS)[1:]):
         column = differences[:, at]
         # The direction is that of the test, which one extreme case cannot turn as it can the mean.
         paper_higher = np.sign(column[column != 0]) @ stats.rankdata(abs(column[column != 0])) > 0
         verdict = _VERDICTS.get(measure, ("worse", "better"))[int(paper_higher)] if p[at] < LEVEL else "no clear lead"
         difference, margin = map(float, mean_and_margin(column))
-        yield Finding(budget, measure, method, means[at + 1], margins[at + 1], difference, margin, p[at], verdict)
+        yield Estimate(budget, measure, method, means[at + 1], margins[at + 1], difference, margin, p[at], verdict)

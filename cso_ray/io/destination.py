@@ -12,10 +12,10 @@ from pathlib import Path
 from cso_ray.errors import InputError
 from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.protection import protect_inputs
-from cso_ray.io.publish import published_names, refusal_to_overwrite
+from cso_ray.io.publish import refusal_to_overwrite
 from cso_ray.io.staging import PRIVATE
 from cso_ray.io.storage import blaming, is_url
-from cso_ray.io.store import store_at
+from cso_ray.io.store import published_names, store_at
 from cso_ray.settings.search import PlaceSettings, SearchSettings
 
 RESULTS = Path("results")
@@ -46,7 +46,7 @@ def destination(location: str | None, name: str, inputs: Iterable[str] = ()) -> 
 
 @contextmanager
 def checkpoints(location: str | None, name: str, settings: PlaceSettings) -> Iterator[FolderCheckpoints | None]:
-    """Where a search that was asked to be long keeps its place, until the job is done.
+    """Where a search that was asked to be long keeps its checkpoints, until the job is done.
 
     A short one keeps none: finding its checkpoint would cost a hash of all the data.
     """
@@ -55,8 +55,8 @@ def checkpoints(location: str | None, name: str, settings: PlaceSettings) -> Ite
     ):
         yield None
         return
-    home = os.path.expanduser(location or RESULTS).rstrip("/")  # noqa: PTH111
-    store = FolderCheckpoints(f"{home}/{PRIVATE}/checkpoints-{name}")
+    parent = os.path.expanduser(location or RESULTS).rstrip("/")  # noqa: PTH111
+    store = FolderCheckpoints(f"{parent}/{PRIVATE}/checkpoints-{name}")
     yield store
     store.clear()
 
@@ -84,7 +84,7 @@ def _check(location: str, shown: str | None = None) -> None:
             nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
             with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
                 file.write(b"probe")
-        ours = published_names(os.path.expanduser(location))  # noqa: PTH111
+        ours = published_names(location)
         for name in _IN_EVERY_RESULT:
             if name not in ours and store.is_taken(name, None):
                 raise refusal_to_overwrite(location, name)

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from cso_ray.errors import InputError
 from cso_ray.io.listing import BucketListing, DiskListing
 from cso_ray.io.sources import Source
-from cso_ray.io.staging import published_names
 from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.store import published_names
 
 Location = str | os.PathLike[str] | Source
 

@@ -27,7 +27,7 @@ class Disk:
             return None
 
     def write(self, name: str, content: bytes) -> None:
-        draft = self._made_room_for(f"{name}.{uuid.uuid4().hex}.part")
+        draft = self._with_parents(f"{name}.{uuid.uuid4().hex}.part")
         try:
             draft.write_bytes(content)
             draft.replace(self.root / name)
@@ -36,11 +36,11 @@ class Disk:
             raise
 
     def create(self, name: str, content: bytes) -> None:
-        with self._made_room_for(name).open("xb") as file:
+        with self._with_parents(name).open("xb") as file:
             file.write(content)
 
     def stage(self, name: str, content: Content) -> int | None:
-        path = self._made_room_for(name)
+        path = self._with_parents(name)
         if isinstance(content, Path):
             with suppress(OSError):
                 path.symlink_to(content.absolute())
@@ -69,7 +69,7 @@ class Disk:
         return False  # a program may give a file any time
 
     def move(self, origin: str, target: str) -> None:
-        (self.root / origin).replace(self._made_room_for(target))
+        (self.root / origin).replace(self._with_parents(target))
         if not origin.startswith(STAGING):
             with suppress(OSError):
                 for parent in Path(origin).parents[:-1]:
@@ -82,7 +82,7 @@ class Disk:
         for folder in self.root.glob(f"{STAGING}*"):
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _made_room_for(self, name: str) -> Path:
+    def _with_parents(self, name: str) -> Path:
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path

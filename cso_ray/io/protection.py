@@ -7,8 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from cso_ray.errors import InputError
-from cso_ray.io.staging import PRIVATE, published_names
+from cso_ray.io.staging import PRIVATE
 from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.store import published_names
 
 
 def protect_inputs(results: Iterable[str], inputs: Iterable[str]) -> None:

@@ -8,12 +8,11 @@ from pathlib import Path
 from cso_ray.errors import InputError
 from cso_ray.io.disk import Disk
 from cso_ray.io.locks import holding
-from cso_ray.io.staging import MARKER, PRIVATE, Content, Kept, published_names
+from cso_ray.io.staging import PRIVATE, Kept
+from cso_ray.io.staging import Content as Content
 from cso_ray.io.storage import blaming, is_url
 from cso_ray.io.store import store_at
 from cso_ray.io.swap import InTheWay, swap_in
-
-__all__ = ["MARKER", "Content", "kept_notes", "publish", "published_names", "refusal_to_overwrite"]
 
 _LOCK = f"{PRIVATE}/lock"
 

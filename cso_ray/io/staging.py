@@ -1,15 +1,12 @@
 """The files of a result, and the manifest that lists them."""
 
 import json
-import os
 import zlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from functools import reduce
 from pathlib import Path, PurePosixPath
 from typing import IO
-
-from cso_ray.io.storage import is_url, open_store
 
 FORMAT_VERSION = 1
 MARKER = "result.json"
@@ -61,23 +58,6 @@ class Manifest:
             return cls(files, [(name, other) for name, other in record.get("kept", [])], swap)
         except (ValueError, KeyError, TypeError, AttributeError):
             return cls()
-
-
-def read_manifest(location: str | os.PathLike[str]) -> Manifest:
-    location = os.fspath(location)
-    try:
-        if not is_url(location):
-            return Manifest.decoded(Path(location, MANIFEST).read_bytes())
-        store, root = open_store(location)
-        return Manifest.decoded(store.cat_file(f"{root.rstrip('/')}/{MANIFEST}"))
-    except (FileNotFoundError, NotADirectoryError):
-        return Manifest()
-
-
-def published_names(location: str | os.PathLike[str]) -> list[str]:
-    """The relative names of the files that `publish` has put there, or was putting there when it was cut off."""
-    manifest = read_manifest(location)
-    return sorted({*manifest.files, *(manifest.swap.new if manifest.swap else ())})
 
 
 def is_inside(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Local disks and object storage behind one face, with failures told in a sentence that holds no secret."""
+"""Opening s3:// URLs, and turning storage errors into one-line messages without credentials."""
 
 import os
 import re

@@ -1,13 +1,14 @@
-"""What a swap needs of the place that holds a result."""
+"""One interface to a folder on a disk or in a bucket, and the small files that are kept in one."""
 
 import os
+import shutil
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
 from cso_ray.io.bucket import Bucket
 from cso_ray.io.disk import Disk
-from cso_ray.io.staging import Content
-from cso_ray.io.storage import is_url
+from cso_ray.io.staging import MANIFEST, Content, Manifest
+from cso_ray.io.storage import blaming, is_url, open_store
 
 Answer = TypeVar("Answer")
 
@@ -55,3 +56,45 @@ class Store(Protocol):
 def store_at(location: str | os.PathLike[str]) -> Store:
     location = os.fspath(location)
     return Bucket(location) if is_url(location) else Disk(location)
+
+
+def read_manifest(location: str | os.PathLike[str]) -> Manifest:
+    try:
+        return Manifest.decoded(store_at(location).read(MANIFEST))
+    except NotADirectoryError:
+        return Manifest()
+
+
+def published_names(location: str | os.PathLike[str]) -> list[str]:
+    """The relative names of the files that `publish` has put there, or was putting there when it was cut off."""
+    manifest = read_manifest(location)
+    return sorted({*manifest.files, *(manifest.swap.new if manifest.swap else ())})
+
+
+def read_file(location: str) -> bytes | None:
+    folder, _, name = location.rpartition("/")
+    with blaming(f"{location} cannot be read"):
+        return store_at(folder).read(name)
+
+
+def write_file(location: str, content: bytes) -> None:
+    """Write a small file, whole or not at all."""
+    folder, _, name = location.rpartition("/")
+    with blaming(f"{location} cannot be written"):
+        store_at(folder).write(name, content)
+
+
+def remove_folder(location: str) -> None:
+    if not is_url(location):
+        shutil.rmtree(location, ignore_errors=True)
+        return
+    store, path = open_store(location)
+    for key in store.find(path):
+        store.rm_file(key)
+
+
+def etags(url: str, depth: int | None = None) -> dict[str, str]:
+    """The ETag of each object under a URL, by its URL."""
+    store, path = open_store(url)
+    with blaming(f"{url} cannot be read"):
+        return {f"s3://{key}": facts["ETag"] for key, facts in store.find(path, depth, detail=True).items()}

@@ -61,16 +61,16 @@ def _stage(store: Store, files: Iterable[tuple[str, Content]]) -> Swap:
 
 def _plan(store: Store, earlier: Manifest, swap: Swap) -> tuple[Manifest, Swap]:
     """Find the earlier files and the edits among them. The manifest comes back with every checksum that it lacked."""
-    names = _those(store, store.has, earlier.files)
+    names = _filtered(store, store.has, earlier.files)
     spelt = {name.casefold(): name for name in names}
     added = sorted(swap.new.keys() - names)
-    if taken := _those(store, lambda name: store.is_taken(name, spelt.get(name.casefold())), added):
+    if taken := _filtered(store, lambda name: store.is_taken(name, spelt.get(name.casefold())), added):
         raise InTheWay(taken[0])
     found = dict(zip(names, store.each(store.checksum, names), strict=True))
     edited = {name for name in names if found[name] != earlier.files[name]}
     # The first release recorded no checksums in a bucket, where the manifest of a whole result was written last.
     if set(earlier.files.values()) == {None} and len(names) == len(earlier.files):
-        edited -= set(_those(store, lambda name: store.predates(name, MANIFEST), edited))
+        edited -= set(_filtered(store, lambda name: store.predates(name, MANIFEST), edited))
     written = {name: (earlier.files[name] or _EDITED) if name in edited else found[name] for name in names}
     kept = {name: _free_name(store, name) for name in sorted(edited)}
     return Manifest(written), replace(swap, old=found, kept=kept)
@@ -100,7 +100,7 @@ def _undo(store: Store, manifest: Manifest) -> Kept:
     """Bring the earlier result back. This may itself be cut at any point, and run again."""
     if not (swap := manifest.swap):
         return []
-    moved = _those(store, lambda name: store.has(swap.backup(name)), swap.old)
+    moved = _filtered(store, lambda name: store.has(swap.backup(name)), swap.old)
     in_place = {name.casefold() for name in swap.old.keys() - moved}
     arrived = [name for name in swap.new if name.casefold() not in in_place]
     kept: Kept = []
@@ -113,7 +113,7 @@ def _undo(store: Store, manifest: Manifest) -> Kept:
             store.move(name, other := _free_name(store, name))
             kept.append((name, other))
 
-    _marker_first(store, _those(store, store.has, dict.fromkeys(arrived + moved)), take_out)
+    _marker_first(store, _filtered(store, store.has, dict.fromkeys(arrived + moved)), take_out)
     _marker_last(store, moved, lambda name: store.move(swap.backup(name), name))
     store.write(MANIFEST, Manifest(manifest.files).encoded())
     return kept
@@ -124,7 +124,7 @@ def _free_name(store: Store, name: str) -> str:
     return next(candidate for candidate in candidates if not store.is_taken(candidate, None))
 
 
-def _those(store: Store, test: Callable[[str], bool], names: Iterable[str]) -> list[str]:
+def _filtered(store: Store, test: Callable[[str], bool], names: Iterable[str]) -> list[str]:
     names = list(names)
     return [name for name, passed in zip(names, store.each(test, names), strict=True) if passed]
 

@@ -1,4 +1,4 @@
-"""What a running job has around it: workers, someone to tell, and somewhere to keep its place."""
+"""What a running job is given: a pool of workers, a progress callback and a store for checkpoints."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ Progress = Callable[[str, float | None], None]
 
 
 class Checkpoints(Protocol):
-    """Where a long search keeps its place. The key identifies the data and the settings."""
+    """The saved states of long searches. The key identifies the data and the settings."""
 
     def load(self, key: str) -> dict[str, np.ndarray] | None: ...
 

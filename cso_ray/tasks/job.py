@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,7 @@ from cso_ray.settings.table import TableSettings
 from cso_ray.settings.task import TaskSettings
 
 if TYPE_CHECKING:  # Help imports this module, and should not wait for numpy.
+    from cso_ray.io.sources import Source
     from cso_ray.model.models import Model
     from cso_ray.parallel.runtime import Runtime
     from cso_ray.tasks.outcome import Outcome
@@ -41,12 +42,29 @@ class Job:
     side_inputs: SideInputs = field(default_factory=dict)
     model: "Model | None" = None
     given: list[str] = field(default_factory=list)  # what the user typed for the inputs
-    model_given: str = "MODEL"
+    model_file: "Source | None" = None  # read when the job runs, if `model` is None
+
+    def files(self) -> list["Source"]:
+        """Its inputs, side inputs and model, as far as they are files. A batch's hashes depend on this order."""
+        lists = [self.inputs if isinstance(self.inputs, list) else [], *self.side_inputs.values(), [self.model_file]]
+        return [item for items in lists for item in items if hasattr(type(item), "packed")]
 
     def locations(self) -> list[str]:
-        """Where its inputs and side inputs lie."""
-        lists = [self.inputs if isinstance(self.inputs, list) else [], *self.side_inputs.values()]
-        return [item.location for items in lists for item in items if hasattr(type(item), "packed")]
+        return [file.location for file in self.files()]
+
+    def with_files(self, change: Callable[["Source"], "Source"]) -> "Job":
+        """The job with each file changed. It must hold no data in memory."""
+        side_inputs = {option: list(map(change, files)) for option, files in self.side_inputs.items()}
+        model_file = self.model_file and change(self.model_file)
+        return replace(self, inputs=list(map(change, self.inputs)), side_inputs=side_inputs, model_file=model_file)
+
+
+def open_model(location: str, base: str | os.PathLike[str] | None = None) -> tuple["Model", "Source"]:
+    """The model in a file or in a result's folder, and its file."""
+    from cso_ray.model.stored import find_model, read_model
+
+    file = replace(find_model(location, base), given=location)
+    return read_model(file), file
 
 
 def suffixes(task: str) -> tuple[str, ...]:
@@ -70,16 +88,19 @@ def find_side_inputs(settings: Settings, in_memory: SideInputs | None = None) ->
 def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     """Cluster the inputs or, with a model, give them its classes."""
     from cso_ray.io.discovery import Found
+    from cso_ray.model.stored import read_model
     from cso_ray.parallel.blas import one_blas_thread
     from cso_ray.tasks.apply import settings_for
 
+    if job.model_file and not job.model:
+        job = replace(job, model=read_model(job.model_file))
     own = replace(job, settings=settings_for(job.model, job.settings, TASKS[job.task])) if job.model else job
     task = import_module(f"cso_ray.tasks.{job.task}")
     with one_blas_thread():
         outcome: Outcome = task.run(own, runtime)
     # An option of `apply` overrides the model's even when it is given its default value.
     options = job.settings.model_dump(exclude_unset=True, exclude_defaults=not job.model, exclude_none=True)
-    words = ["apply", job.model_given] if job.model else [job.task]
+    words = ["apply", job.model_file.given if job.model_file else "MODEL"] if job.model else [job.task]
     outcome.inputs, outcome.facts["command"] = job.given, command_line([*words, *(job.given or ["INPUT"])], options)
     outcome.notes[:0] = job.inputs.notes if isinstance(job.inputs, Found) else []
     return outcome

@@ -13,7 +13,7 @@ from scipy import stats
 from cso_ray import CatSwarmClustering
 from cso_ray.cli.main import run
 from cso_ray.comparison.run import read_setup
-from cso_ray.comparison.statistics import curves, findings, holm
+from cso_ray.comparison.statistics import curves, estimates, holm
 from cso_ray.comparison.trials import METHODS, Trial, first_best
 from cso_ray.search.solution import Record
 from cso_ray.settings.compare import CompareSettings
@@ -139,13 +139,13 @@ def trials_of(costs):
     return [[[list(map(trial, run))] * 2 for run in case] for case in costs]
 
 
-def test_findings_pair_the_cases():
+def test_estimates_pair_the_cases():
     # Cases differ far more than methods do, so only a paired test sees that ga is steadily worse and aco better.
     random = np.random.default_rng(0)
     costs = np.repeat(random.uniform(2, 90, (12, 1, 1)), len(METHODS), axis=2).repeat(3, axis=1)
     costs[..., 1] *= random.uniform(1.01, 1.02, (12, 3))
     costs[..., 2] *= 0.99
-    found = {(row.measure, row.method): row for row in findings(trials_of(costs)) if row.budget == "equal work"}
+    found = {(row.measure, row.method): row for row in estimates(trials_of(costs)) if row.budget == "equal work"}
     for measure in ("accuracy", "gap"):
         assert [found[measure, name].verdict for name in ("ga", "aco", "pso")] == ["worse", "better", "no clear lead"]
     ga, per_case = found["accuracy", "ga"], (100 / costs[..., 1]).mean(axis=1)

@@ -21,7 +21,8 @@ from cso_ray.batch.folder import locked
 from cso_ray.errors import InputError
 from cso_ray.io import bucket, locks
 from cso_ray.io.disk import Disk
-from cso_ray.io.publish import publish, published_names
+from cso_ray.io.publish import publish
+from cso_ray.io.store import published_names
 
 OLD = {"result.json": b"old", "a.csv": b"old a", "rows/old.csv": b"old rows"}
 NEW = {"result.json": b"new", "a.csv": b"new a", "b.csv": b"new b"}

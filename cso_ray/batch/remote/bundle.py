@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cso_ray.batch.units import Label, Plan, Unit
+from cso_ray.batch.clustering import BatchPlan, Clustering, ClusteringKey
 from cso_ray.errors import InputError
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url
@@ -20,14 +20,14 @@ _MANIFEST = "manifest"
 
 @dataclass(frozen=True)
 class Bundle:
-    plan: Plan  # its units are the pending ones
-    labels: list[Label]  # of the whole batch
+    plan: BatchPlan  # its clusterings are the pending ones
+    keys: list[ClusteringKey]  # of the whole batch
     members: dict[str, str]  # each local file's name in the zip, by its location on the submitter's disk
 
     @classmethod
-    def of(cls, plan: Plan, pending: list[Unit]) -> "Bundle":
-        files = (file for unit in pending for file in (replace(unit, model=None) if unit.after else unit).files())
-        local = {file.location: file.suffix for file in files if not is_url(file.location)}
+    def of(cls, plan: BatchPlan, pending: list[Clustering]) -> "Bundle":
+        files = (file for clustering in pending for file in clustering.existing_files())
+        local = dict.fromkeys(file.location for file in files if not is_url(file.location))
         size = sum(path.stat().st_size for path in map(Path, local) if path.exists())
         if size > MAX_UPLOAD_BYTES:
             raise InputError(
@@ -37,7 +37,7 @@ class Bundle:
         members = {
             location: f"inputs/{number}{''.join(Path(location).suffixes[-2:])}" for number, location in enumerate(local)
         }
-        return cls(replace(plan, units=pending), plan.labels, members)
+        return cls(replace(plan, clusterings=pending), plan.keys, members)
 
     def parts(self, scratch: Path, job: str) -> Iterator[tuple[Path, float]]:
         """Zips for Ray to upload, each holding the next piece of the bundle, with the share that went before it."""
@@ -64,12 +64,12 @@ class Bundle:
         whole.unlink()
         return pickle.loads((whole.parent / _MANIFEST).read_bytes())
 
-    def units_in(self, folder: Path, output: str) -> list[Unit]:
-        """The units, reading the files extracted to the folder and the models made in the output."""
+    def clusterings_in(self, folder: Path, output: str) -> list[Clustering]:
+        """The clusterings, reading the files extracted to the folder and the models made in the output."""
 
         def moved(file: Source) -> Source:
             if file.location in self.members:
                 return replace(file, location=str(folder / self.members[file.location]))
             return replace(file, location=file.location.replace(self.plan.output, output, 1))
 
-        return [unit.with_files(moved) for unit in self.plan.units]
+        return [clustering.with_files(moved) for clustering in self.plan.clusterings]

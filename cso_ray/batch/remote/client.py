@@ -8,17 +8,17 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from cso_ray.batch.clustering import BatchPlan
 from cso_ray.batch.folder import OutputFolder, locked
 from cso_ray.batch.plan import located
 from cso_ray.batch.remote.bundle import Bundle
 from cso_ray.batch.remote.outbox import NOT_WHOLE, Damaged, Download, read_header, receive
-from cso_ray.batch.run import Progress
 from cso_ray.batch.summary import BatchResult, summary_rows
-from cso_ray.batch.units import Plan
 from cso_ray.errors import ClusterError, InputError
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.storage import is_url
 from cso_ray.parallel.ray.dashboard import Dashboard, JobState
+from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.search import PlaceSettings
 
 _OUTPUT = "cso_ray_output"
@@ -26,13 +26,13 @@ _NOTES = "cso_ray_notes"  # what `send` has to tell, for `fetch` to pass on
 _COMPLAINT = "cso-ray: "
 
 
-def send(plan: Plan, dashboard: Dashboard, progress: Progress) -> str | BatchResult:
+def send(plan: BatchPlan, dashboard: Dashboard, progress: Progress) -> str | BatchResult:
     """Start the batch's pending clusterings as a job and return its id; or, if there are none, the result."""
     with locked(plan.output, plan.place.wait, progress):
         folder = OutputFolder(plan.output)
-        pending = folder.pending(plan.units)
+        pending = folder.pending(plan.clusterings)
         bundle = Bundle.of(plan, pending)
-        rows = folder.summarise(plan.labels)
+        rows = folder.summarise(plan.keys)
     if not pending:
         return BatchResult(plan.output, rows, len(rows), notes=folder.notes)
     job = f"cso-ray-{secrets.token_hex(4)}"
@@ -43,7 +43,7 @@ def send(plan: Plan, dashboard: Dashboard, progress: Progress) -> str | BatchRes
                 step = f"{job}-upload-{number}"
                 dashboard.start(step, _on_head("stage", job, version("cso-ray")), upload=str(part))
                 if dashboard.follow(step, plan.place.wait).status != "succeeded":
-                    raise ClusterError(last_words(dashboard, step))
+                    raise ClusterError(failure_message(dashboard, step))
         dashboard.start(job, _on_head("work"), metadata={_OUTPUT: plan.output, _NOTES: "\n".join(folder.notes)})
     except BaseException:
         with suppress(ClusterError):
@@ -64,17 +64,17 @@ def fetch(job: str, dashboard: Dashboard, output: str | None, progress: Progress
         with dashboard.download(job, state) as stream:
             if stream is None:
                 raise ClusterError(_why_no_results(dashboard, job, state, own))
-            labels, inputs = read_header(outbox := Download(stream))
+            keys, inputs = read_header(outbox := Download(stream))
             if is_url(location):
-                return BatchResult(location, summary_rows(labels, OutputFolder(location).journal.entries), notes=notes)
+                return BatchResult(location, summary_rows(keys, OutputFolder(location).journal.entries), notes=notes)
             if location != own:  # that one was checked before the batch was sent
-                protect_inputs([location, *(f"{location}/{label.folder}" for label in labels)], inputs)
+                protect_inputs([location, *(f"{location}/{key.folder}" for key in keys)], inputs)
             with locked(location, PlaceSettings.checked().wait, progress):
                 folder = OutputFolder(location)
-                with folder.adding(labels):
+                with folder.adding(keys):
                     for number, _ in enumerate(receive(outbox, folder), 1):
-                        progress("Fetching the results", number / len(labels))
-                rows = folder.summarise(labels)
+                        progress("Fetching the results", number / len(keys))
+                rows = folder.summarise(keys)
         notes += _clear_fetched(dashboard, job, outbox.digest.hexdigest()) if state.ended else []
     except Damaged:
         raise ClusterError(f"{NOT_WHOLE} Fetch {job} again.") from None
@@ -87,14 +87,14 @@ def _clear_fetched(dashboard: Dashboard, job: str, digest: str) -> list[str]:
         step = _clear(dashboard, job, digest)
         if dashboard.follow(step, wait=0).status == "succeeded":
             return []
-        if last_words(dashboard, step) == NOT_WHOLE:
+        if failure_message(dashboard, step) == NOT_WHOLE:
             raise Damaged
     except ClusterError:
         pass
     return [f"The cluster did not confirm that all of {job} has arrived, and may still hold its results."]
 
 
-def last_words(dashboard: Dashboard, job: str) -> str:
+def failure_message(dashboard: Dashboard, job: str) -> str:
     """Why a job failed, in its own sentence if it left one."""
     last = next(reversed(dashboard.lines(job)), "")
     if last.startswith(_COMPLAINT):
@@ -107,7 +107,7 @@ def _why_no_results(dashboard: Dashboard, job: str, state: JobState, output: str
         return f"The job {job} has no results yet."
     if state.exit_code in (0, 1):
         return f"The cluster holds no results of {job}; an earlier fetch, by default to {output}, removes them."
-    return last_words(dashboard, job)
+    return failure_message(dashboard, job)
 
 
 def _clear(dashboard: Dashboard, job: str, digest: str = "") -> str:

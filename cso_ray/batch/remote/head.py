@@ -7,12 +7,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from cso_ray.batch.remote.bundle import PART, Bundle
-from cso_ray.batch.remote.outbox import NOT_WHOLE, Relay
-from cso_ray.batch.run import Progress, complete
+from cso_ray.batch.remote.outbox import NOT_WHOLE, OutboxFolder
+from cso_ray.batch.run import complete
 from cso_ray.batch.summary import BatchResult
 from cso_ray.errors import ClusterError
 from cso_ray.io.storage import is_url
-from cso_ray.parallel.ray.job import Job, this_job
+from cso_ray.parallel.ray.job import RayJob, this_job
+from cso_ray.parallel.runtime import Progress
 
 
 def stage(batch: str, submitter_version: str) -> None:
@@ -28,7 +29,7 @@ def stage(batch: str, submitter_version: str) -> None:
 
 
 def work(progress: Progress) -> BatchResult:
-    """Run the bundle that was staged for this job. The result has the rows of its units only."""
+    """Run the bundle that was staged for this job. The result has the rows of its clusterings only."""
     with this_job() as job:
         spool = _spool(job)
         try:
@@ -36,12 +37,12 @@ def work(progress: Progress) -> BatchResult:
             plan = bundle.plan
             output = plan.output if is_url(plan.output) else str(spool / "results")
             origins = {str(spool / member): location for location, member in bundle.members.items()}
-            folder = Relay(output, job.outbox, bundle.labels, origins)
-            labels = bundle.labels if is_url(output) else plan.labels
+            folder = OutboxFolder(output, job.outbox, bundle.keys, origins)
+            keys = bundle.keys if is_url(output) else plan.keys
             if not is_url(output):  # They outlast this job, for the next submit of the same batch.
                 folder.checkpoint_root = str(spool.with_name(sha256(plan.output.encode()).hexdigest()))
             place = plan.place.changed(backend="ray", address=None)
-            result = complete(bundle.units_in(spool, output), labels, folder, place, progress)
+            result = complete(bundle.clusterings_in(spool, output), keys, folder, place, progress)
             for note in folder.notes:
                 progress(note, None)
             return result
@@ -60,5 +61,5 @@ def clear(batch: str, digest: str = "") -> None:
         shutil.rmtree(_spool(job._replace(id=batch)), ignore_errors=True)
 
 
-def _spool(job: Job) -> Path:
+def _spool(job: RayJob) -> Path:
     return job.session / "cso-ray" / job.outbox.stem

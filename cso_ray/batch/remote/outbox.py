@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
+from cso_ray.batch.clustering import ClusteringKey
 from cso_ray.batch.folder import OutputFolder, save
-from cso_ray.batch.journal import Entry
-from cso_ray.batch.units import Label
+from cso_ray.batch.journal import JournalEntry
 from cso_ray.errors import InputError
 from cso_ray.io.publish import Content
 from cso_ray.io.staging import checksum
@@ -27,22 +27,22 @@ NOT_WHOLE = "The results did not arrive whole, so the cluster keeps them."
 _CHUNK_BYTES = 1 << 20
 
 
-class Relay(OutputFolder):
+class OutboxFolder(OutputFolder):
     """An output folder on the cluster that copies each result to the outbox, unless it lies in a bucket."""
 
-    def __init__(self, location: str, outbox: Path, labels: list[Label], origins: dict[str, str]) -> None:
+    def __init__(self, location: str, outbox: Path, keys: list[ClusteringKey], origins: dict[str, str]) -> None:
         """`origins` gives the submitter's path of each input, for results that link to their inputs."""
         super().__init__(location)
         self._outbox, self._origins = outbox, origins
         outbox.parent.mkdir(exist_ok=True)
-        outbox.write_bytes(_line({"format_version": FORMAT_VERSION, "labels": labels, "inputs": [*origins.values()]}))
+        outbox.write_bytes(_line({"format_version": FORMAT_VERSION, "labels": keys, "inputs": [*origins.values()]}))
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: JournalEntry) -> None:
         super().record(entry)
         if not is_url(self.location):
-            self.relay(entry)
+            self.send(entry)
 
-    def relay(self, entry: Entry) -> None:
+    def send(self, entry: JournalEntry) -> None:
         paths = {name: Path(self.location, entry.folder, name) for name in entry.files}
         links = {name: self._origins.get(str(path.readlink())) for name, path in paths.items() if path.is_symlink()}
         parts = {name: links.get(name) or path.stat().st_size for name, path in paths.items()}
@@ -89,25 +89,21 @@ class Download:
             raise Damaged
 
 
-class Header(NamedTuple):
-    labels: list[Label]
-    inputs: list[str]  # the submitter's files
-
-
-def read_header(outbox: Download) -> Header:
+def read_header(outbox: Download) -> tuple[list[ClusteringKey], list[str]]:
+    """The batch's clusterings, and the submitter's files."""
     header = outbox.record()
     if not header or "format_version" not in header:
         raise Damaged
     if header["format_version"] > FORMAT_VERSION:
         raise InputError("The job was run by a newer cso-ray; upgrade to fetch its results.")
-    return Header([Label(*label) for label in header["labels"]], header.get("inputs", []))
+    return [ClusteringKey(*key) for key in header["labels"]], header.get("inputs", [])
 
 
-def receive(outbox: Download, folder: OutputFolder) -> Iterator[Entry]:
+def receive(outbox: Download, folder: OutputFolder) -> Iterator[JournalEntry]:
     """Save each whole result of the outbox. One that is cut short is left out."""
     with suppress(EOFError):
         while record := outbox.record():
-            entry = Entry(**record["entry"])
+            entry = JournalEntry(**record["entry"])
             if not Path(folder.location, entry.folder).resolve().is_relative_to(Path(folder.location).resolve()):
                 raise InputError(f"The job's result {entry.folder!r} would lie outside {folder.location}.")
             if record["parts"]:

@@ -42,7 +42,7 @@ def wrong_token(address: str) -> ClusterError:
 def embedded(cpus: int) -> Iterator[dict[str, str]]:
     """A Ray on loopback, behind a token, that asks nothing of the outside. Yields what workers must set back."""
     too_long = os.name == "posix" and len(tempfile.gettempdir()) > _LONGEST_TEMP_FOLDER
-    with _tidy(), ExitStack() as stack:
+    with _quiet_and_restored(), ExitStack() as stack:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="cso", dir="/tmp" if too_long else None, ignore_cleanup_errors=True)
         )
@@ -70,8 +70,8 @@ def embedded(cpus: int) -> Iterator[dict[str, str]]:
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     """A connection to a running cluster."""
-    _knock(address)
-    with _tidy():
+    _check_reachable(address)
+    with _quiet_and_restored():
         try:
             _join(address)
             yield
@@ -79,7 +79,7 @@ def joined(address: str) -> Iterator[None]:
             ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Fail at once where Ray would keep trying for minutes."""
     if address == "auto":
         return
@@ -124,7 +124,7 @@ def _join(address: str) -> None:
 
 
 @contextmanager
-def _tidy() -> Iterator[None]:
+def _quiet_and_restored() -> Iterator[None]:
     """Keep Ray's reports of lost workers, which the pool deals with, off the terminal, and undo its global hooks."""
     on_terminate = signal.getsignal(signal.SIGTERM)
     try:

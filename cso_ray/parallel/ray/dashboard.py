@@ -37,8 +37,8 @@ class JobState(NamedTuple):
 class _Client(JobSubmissionClient):
     def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:
         # Ray's own client waits for ever.
-        patience = CONNECT_SECONDS if endpoint == "/api/version" else ANSWER_SECONDS
-        return super()._do_request(method, endpoint, timeout=(CONNECT_SECONDS, patience), **options)
+        timeout = CONNECT_SECONDS if endpoint == "/api/version" else ANSWER_SECONDS
+        return super()._do_request(method, endpoint, timeout=(CONNECT_SECONDS, timeout), **options)
 
 
 class Dashboard:
@@ -47,7 +47,7 @@ class Dashboard:
         if not self.address.startswith(("http://", "https://")) or "@" in self.address:
             raise ClusterError("The address should be that of the head's dashboard, such as http://HOST:8265.")
         # Ray lets these variables overrule the address that it is given.
-        with self._told(), patch.dict(os.environ, RAY_API_SERVER_ADDRESS=self.address):
+        with self._plain_errors(), patch.dict(os.environ, RAY_API_SERVER_ADDRESS=self.address):
             self._client = _Client(self.address)
 
     def start(
@@ -55,23 +55,23 @@ class Dashboard:
     ) -> None:
         """Start a shell command on the head. `upload` is a zip that becomes its working folder."""
         environment = {"working_dir": upload} if upload else None
-        with self._told():
+        with self._plain_errors():
             self._client.submit_job(entrypoint=command, submission_id=job, runtime_env=environment, metadata=metadata)
 
     def state(self, job: str) -> JobState:
-        with self._told(job):
+        with self._plain_errors(job):
             info = self._client.get_job_info(quote(job, safe=""))
         return JobState(info.status.value.lower(), info.driver_exit_code, info.driver_node_id, info.metadata or {})
 
     def lines(self, job: str) -> list[str]:
         """The whole lines that the job has printed, without Ray's own."""
-        with self._told(job):
+        with self._plain_errors(job):
             lines = self._client.get_job_logs(quote(job, safe="")).split("\n")[:-1]
         ours = next((at + 1 for at, line in enumerate(lines) if line.startswith("Running entrypoint for job")), None)
         return lines[ours:] if ours else []
 
     def stop(self, job: str) -> None:
-        with self._told(job):
+        with self._plain_errors(job):
             self._client.stop_job(quote(job, safe=""))
 
     def follow(self, job: str, wait: float, show: Callable[[str], None] = lambda line: None) -> JobState:
@@ -101,10 +101,10 @@ class Dashboard:
     def download(self, job: str, state: JobState) -> Iterator[IO[bytes] | None]:
         """The job's outbox as it is now, or None if it has none."""
         query = {"node_id": state.node, "filename": outbox_name(job), "lines": -1, "timeout": 24 * 3600}
-        with self._told(job):
+        with self._plain_errors(job):
             # Ray's own client would hold all of it in memory.
-            url, patience = f"{self.address}/api/v0/logs/file", (CONNECT_SECONDS, ANSWER_SECONDS)
-            response = requests.get(url, query, headers=self._client._headers, timeout=patience, stream=True)
+            url, timeout = f"{self.address}/api/v0/logs/file", (CONNECT_SECONDS, ANSWER_SECONDS)
+            response = requests.get(url, query, headers=self._client._headers, timeout=timeout, stream=True)
             if not response.ok and state.node and "not found" not in response.text:
                 raise RuntimeError(response.text)
         with response:
@@ -116,7 +116,7 @@ class Dashboard:
                 raise ClusterError(f"The download from {self.address} broke off; fetch {job} again.") from None
 
     @contextmanager
-    def _told(self, job: str | None = None) -> Iterator[None]:
+    def _plain_errors(self, job: str | None = None) -> Iterator[None]:
         try:
             yield
         except AuthenticationError:

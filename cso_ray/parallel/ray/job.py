@@ -13,7 +13,7 @@ import ray
 from cso_ray.parallel.ray.connection import joined
 
 
-class Job(NamedTuple):
+class RayJob(NamedTuple):
     id: str
     session: Path  # the folder of this node's Ray
 
@@ -28,9 +28,9 @@ def outbox_name(job: str) -> str:
 
 
 @contextmanager
-def this_job() -> Iterator[Job]:
+def this_job() -> Iterator[RayJob]:
     """Connect to the cluster that runs this process as a job."""
     metadata = json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])["metadata"]
     with nullcontext() if ray.is_initialized() else joined(os.environ["RAY_ADDRESS"]):
         session = ray._private.worker.global_worker.node.get_session_dir_path()
-        yield Job(metadata["job_submission_id"], Path(session))
+        yield RayJob(metadata["job_submission_id"], Path(session))

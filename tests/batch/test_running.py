@@ -14,7 +14,7 @@ import pytest
 from sheets import answers
 
 from cso_ray import InputError, cluster_objects, run_batch
-from cso_ray.batch.disk_probe import Beacon
+from cso_ray.batch.disk_probe import DiskProbe
 from cso_ray.batch.execute import worth_ray
 from cso_ray.batch.folder import locked
 from cso_ray.batch.plan import read_plan
@@ -96,7 +96,7 @@ def test_each_picture_takes_its_own_mask(batch, sheets, tmp_path):
     files = sheets(3)
     run_batch(batch({"name": "found", "inputs": [str(file) for file in files[:2]]}), output=tmp_path / "earlier")
     path = batch(EACH | {"mask": "earlier/found"})
-    assert [mask.name for mask in read_plan(path).units[1].aids["mask"]] == ["sheet1.objects.tif"]
+    assert [mask.name for mask in read_plan(path).clusterings[1].job.side_inputs["mask"]] == ["sheet1.objects.tif"]
     rows = run_batch(path).rows
     assert [row.status for row in rows] == ["ok", "ok", "failed"] and "has no mask" in rows[2].error
 
@@ -257,10 +257,10 @@ def test_a_damaged_checkpoint_is_no_checkpoint(tmp_path):
     assert store.load("key") is None
 
 
-def test_only_this_runs_beacon_shows_a_shared_disk(tmp_path):
-    earlier, latest = Beacon.lit(str(tmp_path)), Beacon.lit(str(tmp_path))
-    elsewhere = latest._replace(path=str(tmp_path / "other" / "beacon"))
-    assert [beacon.is_seen() for beacon in (earlier, latest, elsewhere)] == [False, True, False]
+def test_only_this_runs_probe_shows_a_shared_disk(tmp_path):
+    earlier, latest = DiskProbe.written_to(str(tmp_path)), DiskProbe.written_to(str(tmp_path))
+    elsewhere = latest._replace(path=str(tmp_path / "other" / "probe"))
+    assert [probe.is_seen() for probe in (earlier, latest, elsewhere)] == [False, True, False]
 
 
 def test_two_runs_on_one_folder_take_turns(batch, sheets, tmp_path):
@@ -309,5 +309,9 @@ def test_a_full_disk_stops_the_run_and_the_same_command_resumes(machine, batch, 
 
 def test_auto_starts_ray_only_for_many_jobs_and_several_cores(batch, sheets):
     sheets(1)
-    units = read_plan(batch(EACH)).units
-    assert [worth_ray(units * jobs, cores) for jobs, cores in [(20, 8), (1000, 1), (1000, 2)]] == [False, False, True]
+    clusterings = read_plan(batch(EACH)).clusterings
+    assert [worth_ray(clusterings * jobs, cores) for jobs, cores in [(20, 8), (1000, 1), (1000, 2)]] == [
+        False,
+        False,
+        True,
+    ]

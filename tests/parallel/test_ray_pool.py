@@ -204,7 +204,7 @@ def test_an_input_that_ends_every_worker_fails_alone(batch, sheets, monkeypatch)
     path = batch({"name": "each", "each": True})
     assert [(row.input, "ended its worker" in row.error) for row in run_batch(path).failures] == [("poison.png", True)]
     plan = read_plan(path)
-    assert [unit.fatal for unit in OutputFolder(plan.output).pending(plan.units)] == [True]
+    assert [clustering.fatal for clustering in OutputFolder(plan.output).pending(plan.clusterings)] == [True]
 
 
 @pytest.mark.parametrize("shared_disk", [True, False])

@@ -1,3 +1,5 @@
+"""The fixtures that the tests of batches and of Ray share."""
+
 import os
 import shutil
 import tempfile
@@ -7,8 +9,6 @@ import pytest
 import yaml
 from namespaces import Machine
 from sheets import draw_sheets
-
-ROOT = Path(__file__).parents[2]
 
 
 def unavailable(reason):

@@ -14,12 +14,12 @@ from cso_ray import InputError
 from cso_ray.batch.folder import OutputFolder
 from cso_ray.batch.plan import read_plan
 from cso_ray.batch.remote import bundle, client, head
-from cso_ray.batch.remote.outbox import Download, Relay, read_header, receive
+from cso_ray.batch.remote.outbox import Download, OutboxFolder, read_header, receive
 from cso_ray.batch.run import complete
 from cso_ray.errors import ClusterError
 from cso_ray.io.publish import publish
 from cso_ray.parallel.ray.dashboard import JobState
-from cso_ray.parallel.ray.job import Job
+from cso_ray.parallel.ray.job import RayJob
 from cso_ray.parallel.runtime import no_progress
 
 
@@ -28,14 +28,14 @@ def test_only_the_files_of_pending_clusterings_are_sent(batch, sheets, tmp_path,
     (tmp_path / "sheets" / "private.txt").write_text("not for the cluster")
     plan = read_plan(batch({"name": "each", "each": True}))
     monkeypatch.setattr(bundle, "PART_BYTES", 5000)
-    parts = bundle.Bundle.of(plan, plan.units[1:]).parts(tmp_path, "job")
+    parts = bundle.Bundle.of(plan, plan.clusterings[1:]).parts(tmp_path, "job")
     pieces = [zipfile.Path(part, bundle.PART).read_bytes() for part, _ in parts]
     with zipfile.ZipFile(io.BytesIO(b"".join(pieces))) as whole:
         assert [whole.read(name) for name in whole.namelist()[1:]] == [file.read_bytes() for file in files[1:]]
     assert len(pieces) > 1
     monkeypatch.setattr(bundle, "MAX_UPLOAD_BYTES", 100)
     with pytest.raises(InputError, match="past the limit"):
-        bundle.Bundle.of(plan, plan.units)
+        bundle.Bundle.of(plan, plan.clusterings)
 
 
 def opened(path):
@@ -47,9 +47,15 @@ def opened(path):
 def test_an_outbox_that_is_cut_short_gives_its_whole_results_only(batch, sheets, tmp_path):
     sheets(2)
     plan = read_plan(batch({"name": "each", "each": True}))
-    complete(plan.units, plan.labels, Relay(plan.output, tmp_path / "outbox", plan.labels, {}), plan.place, no_progress)
+    complete(
+        plan.clusterings,
+        plan.keys,
+        OutboxFolder(plan.output, tmp_path / "outbox", plan.keys, {}),
+        plan.place,
+        no_progress,
+    )
     outbox = Download(io.BytesIO((tmp_path / "outbox").read_bytes()[:-10]))
-    assert read_header(outbox).labels == plan.labels
+    assert read_header(outbox)[0] == plan.keys
     assert [entry.folder for entry in receive(outbox, opened(tmp_path / "home"))] == ["each/sheet0"]
     first = {name: value for name, value in answers(tmp_path / "results").items() if "sheet0" in name}
     assert answers(tmp_path / "home") == first and not (tmp_path / "home/each/sheet1").exists()
@@ -67,12 +73,12 @@ class Head:
     """A job server whose job has ended. It runs the head's real `clear`, and serves whatever `served` holds."""
 
     def __init__(self, plan, session, monkeypatch):
-        self.job, self.complaint = Job("job", session), None
+        self.job, self.complaint = RayJob("job", session), None
         monkeypatch.setattr(head, "this_job", lambda: nullcontext(self.job))
         (session / "logs").mkdir(parents=True)
-        origins = {file.location: file.location for unit in plan.units for file in unit.files()}
-        relay = Relay(str(session / "results"), self.job.outbox, plan.labels, origins)
-        complete(plan.units, plan.labels, relay, plan.place, no_progress)
+        origins = {file.location: file.location for clustering in plan.clusterings for file in clustering.job.files()}
+        folder = OutboxFolder(str(session / "results"), self.job.outbox, plan.keys, origins)
+        complete(plan.clusterings, plan.keys, folder, plan.place, no_progress)
         self.output, self.whole = plan.output, self.job.outbox.read_bytes()
 
     def fetch(self, served, output=None):

@@ -45,7 +45,10 @@ def write(tmp_path, sheets):
 
 
 def listing(plan):
-    return [(unit.label, unit.task, unit.settings, unit.sources) for unit in plan.units]
+    return [
+        (clustering.key, clustering.job.task, clustering.job.settings, clustering.job.inputs)
+        for clustering in plan.clusterings
+    ]
 
 
 REFUSALS = {
@@ -121,18 +124,18 @@ def test_other_spellings_mean_the_same(write, text):
 
 def test_values_are_read_by_their_options_type(write):
     text = "jobs: [{name: 007, task: pixels, inputs: sheets, target-cost: 1e-4, seed: 010}, {name: no, task: pixels, inputs: sheets}]"  # noqa: E501
-    first, second = read_plan(write(text)).units
-    assert (first.label.folder, first.settings.target_cost, first.settings.seed) == ("007", 1e-4, 10)
-    assert second.label.folder == "no"
+    first, second = read_plan(write(text)).clusterings
+    assert (first.key.folder, first.job.settings.target_cost, first.job.settings.seed) == ("007", 1e-4, 10)
+    assert second.key.folder == "no"
 
 
 def test_a_default_goes_to_the_tasks_that_have_it_and_a_job_overrides_it(write):
-    first, second, _ = read_plan(write(GOOD.replace("k: 4", "k: 4, by: [size]") + "    k: 2\n")).units
-    assert (first.settings.k, first.settings.by, second.settings.k) == (4, "size", 2)
+    first, second, _ = read_plan(write(GOOD.replace("k: 4", "k: 4, by: [size]") + "    k: 2\n")).clusterings
+    assert (first.job.settings.k, first.job.settings.by, second.job.settings.k) == (4, "size", 2)
 
 
 def test_a_sweep_has_a_folder_for_each_combination(write):
-    folders = [label.folder for label in read_plan(write(GOOD + "    seed: [0, 1]\n    k: [auto]\n")).labels]
+    folders = [key.folder for key in read_plan(write(GOOD + "    seed: [0, 1]\n    k: [auto]\n")).keys]
     assert folders == ["first"] + [f"second/k=auto,seed={seed}/sheet{n}" for seed in (0, 1) for n in (0, 1)]
 
 
@@ -171,7 +174,7 @@ def test_a_damaged_batch_gives_a_plan_or_a_clear_error(write, edits):
         text = text[:at] + piece + text[at + cut :]
     path = write(text)
     try:
-        assert read_plan(path).units
+        assert read_plan(path).clusterings
     except InputError as error:
         assert str(error).startswith(str(path))
 
