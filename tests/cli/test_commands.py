@@ -49,7 +49,7 @@ def test_the_sample_gives_the_papers_labels_and_every_file(cli, letters):
     header = "image,object,class,confidence,row,col,top,left,bottom,right,area,"
     assert (run.folder / "objects.csv").read_text().startswith(header)
     result = run.result
-    assert [result[key] for key in ("format_version", "k", "accuracy", "backend")] == [1, 4, 1, "local"]
+    assert [result[key] for key in ("format_version", "k", "accuracy", "backend")] == [2, 4, 1, "local"]
     assert result["fitness"] == pytest.approx(1 / result["jc"])
     assert min(record["cost"] for record in result["history"]) == pytest.approx(result["cost"], rel=1e-4, abs=1e-9)
     assert set(result["moves"]) == {"seeking", "tracing", "migration"}
@@ -141,7 +141,7 @@ def test_bad_usage_is_one_line_and_status_2(cli, arguments, word):
 
 
 def test_an_unusable_output_is_refused_before_any_work(cli, letters, monkeypatch):
-    monkeypatch.setattr("cso_ray.cli.single.run_task", lambda *_, **__: pytest.fail("the work began"))
+    monkeypatch.setattr("cso_ray.cli.single.run_job", lambda *_, **__: pytest.fail("the work began"))
     Path("file").write_text("mine")
     Path("site").mkdir()
     Path("site/report.html").write_text("mine")
