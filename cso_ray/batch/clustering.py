@@ -25,6 +25,10 @@ class Clustering:
     after: str | None = None  # the folder of the clustering that makes the model, while that has yet to run
     fatal: bool = False  # it ended its worker in the last run, so it is kept out of the driver
 
+    @property
+    def folder(self) -> str:
+        return self.key.folder
+
     def existing_files(self) -> list[Source]:
         """The job's files, without a model that the batch has yet to make."""
         return (replace(self.job, model_file=None) if self.after else self.job).files()

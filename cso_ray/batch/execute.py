@@ -1,6 +1,5 @@
 """Spreading a batch over one pool: whole clusterings first, their files and islands when they are too few."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from threading import Event
 from typing import TYPE_CHECKING, cast
@@ -34,19 +33,15 @@ _JOB_SECONDS = 0.1
 _FILE_SECONDS = 0.002
 
 
-def execute(
-    clusterings: list[Clustering], folder: OutputFolder, place: PlaceSettings, progress: Progress
-) -> dict[str, int]:
+def execute(todo: list[Clustering], folder: OutputFolder, place: PlaceSettings, progress: Progress) -> dict[str, int]:
     """Do the clusterings and record each as it ends. Returns the calls that each Ray node answered."""
-    large = worth_ray(clusterings, place.workers or usable_cores()) or any(
-        clustering.fatal for clustering in clusterings
-    )
+    large = worth_ray(todo, place.workers or usable_cores()) or any(clustering.fatal for clustering in todo)
     with open_runtime(place, large=large, progress=progress) as runtime:
-        run = _Run(folder, runtime, len(clusterings))
-        while clusterings:
-            waiting = {clustering.key.folder for clustering in clusterings}
-            run.do([clustering for clustering in clusterings if clustering.after not in waiting])
-            clusterings = [clustering for clustering in clusterings if clustering.after in waiting]
+        run = _Run(folder, runtime, len(todo))
+        while todo:
+            waiting = {clustering.folder for clustering in todo}
+            run.do([clustering for clustering in todo if clustering.after not in waiting])
+            todo = [clustering for clustering in todo if clustering.after in waiting]
             folder.identities.forget()
         return dict(getattr(runtime.pool, "calls_by_node", {}))
 
@@ -67,10 +62,8 @@ class _Run:
         whole: list[Clustering] = []
         spread: list[Clustering] = []
         for clustering in clusterings:
-            if clustering.after and not self._folder.journal.entries[clustering.after].files:
-                self._record(
-                    JournalEntry(folder=clustering.key.folder, error=f"Its model's job, {clustering.after}, failed.")
-                )
+            if (after := clustering.after) and not self._folder.journal.entries[after].files:
+                self._record(JournalEntry(folder=clustering.folder, error=f"Its model's job, {after}, failed."))
             else:
                 (spread if self._needs_pool(clustering, len(clusterings)) else whole).append(clustering)
         self._show_progress()
@@ -94,10 +87,8 @@ class _Run:
         return jobs < min(self._runtime.pool.workers, max(FEW_JOBS, files))
 
     def _work_item(self, clustering: Clustering) -> WorkItem:
-        known, folder = self._folder.identities, clustering.key.folder
-        entry = JournalEntry(
-            folder=folder, stamp=known.stamp(clustering.job), fingerprint=known.fingerprint(clustering.job)
-        )
+        known, job, folder = self._folder.identities, clustering.job, clustering.folder
+        entry = JournalEntry(folder=folder, stamp=known.stamp(job), fingerprint=known.fingerprint(job))
         return WorkItem(clustering, entry, f"{self._folder.location}/{folder}", self._folder.checkpoints(clustering))
 
     def _spread(self, clustering: Clustering) -> JournalEntry:
@@ -108,7 +99,7 @@ class _Run:
             try:
                 list(pool.map(decode, [packed(clustering.job.inputs[0])]))
             except InputError as error:
-                return failed(item.entry, error)
+                return failed(clustering.folder, error)
         return perform(item, replace(self._runtime, progress=self._progress_of(clustering))).entry
 
     def _on_threads(self, clusterings: list[Clustering]) -> None:
@@ -117,31 +108,24 @@ class _Run:
                 raise KeyboardInterrupt
 
         alone = Runtime(LocalPool(1), stop_if_asked)
+        items = map(self._work_item, clusterings)
         try:
-            for entry in self._runtime.pool.map(
-                lambda item: perform(item, alone).entry, map(self._work_item, clusterings)
-            ):
-                self._record(entry)
+            for result in self._runtime.pool.map(lambda item: perform(item, alone), items):
+                self._record(result.entry)
         except BaseException:
             self._stopping.set()
             raise
 
     def _on_workers(self, clusterings: list[Clustering]) -> list[Clustering]:
         """Returns the jobs of several files that ended their worker: spread out, only the file at fault will fail."""
-        sent: list[Clustering] = []
         fatal = []
         probe = None if is_url(self._folder.location) else DiskProbe.written_to(self._folder.location)
-
-        def items() -> Iterator[WorkItem]:
-            for clustering in clusterings:
-                sent.append(clustering)
-                yield self._work_item(clustering)._replace(clustering=clustering.with_files(packed), probe=probe)
-
-        for index, answer in cast("RayPool", self._runtime.pool).as_completed(perform_on_worker, items()):
-            if isinstance(answer, WorkerLost) and len(sent[index].job.inputs) > 1:
-                fatal.append(sent[index])
+        items = (self._work_item(one)._replace(clustering=one.with_files(packed), probe=probe) for one in clusterings)
+        for index, answer in cast("RayPool", self._runtime.pool).as_completed(perform_on_worker, items):
+            if isinstance(answer, WorkerLost) and len(clusterings[index].job.inputs) > 1:
+                fatal.append(clusterings[index])
             elif isinstance(answer, BaseException):
-                self._record(failed(JournalEntry(folder=sent[index].key.folder), answer))
+                self._record(failed(clusterings[index].folder, answer))
             else:
                 self._record(self._saved(answer))
         return fatal
@@ -153,7 +137,7 @@ class _Run:
         try:
             return entry.model_copy(update={"files": save(f"{self._folder.location}/{entry.folder}", files)})
         except InputError as error:
-            return failed(entry, error)
+            return failed(entry.folder, error)
 
     def _record(self, entry: JournalEntry) -> None:
         # The summary is made to be shared, and the output's own path holds the user's name.
@@ -167,5 +151,5 @@ class _Run:
         self._runtime.progress(f"Clusterings: {self._done:,} of {self._total:,}{failures}", self._done / self._total)
 
     def _progress_of(self, clustering: Clustering) -> Progress:
-        heading = f"{clustering.key.folder} ({self._done + 1:,} of {self._total:,})"
+        heading = f"{clustering.folder} ({self._done + 1:,} of {self._total:,})"
         return lambda stage, share: self._runtime.progress(f"{heading}: {stage}", share)

@@ -38,13 +38,13 @@ class OutputFolder:
         pending: dict[str, Clustering] = {}
         for clustering in clusterings:
             if clustering.after in pending or not self._is_done(clustering):
-                earlier = self.journal.entries.pop(clustering.key.folder, None)
+                earlier = self.journal.entries.pop(clustering.folder, None)
                 after = clustering.after if clustering.after in pending else None
-                pending[clustering.key.folder] = replace(clustering, after=after, fatal=bool(earlier and earlier.fatal))
+                pending[clustering.folder] = replace(clustering, after=after, fatal=bool(earlier and earlier.fatal))
         return list(pending.values())
 
     def _is_done(self, clustering: Clustering) -> bool:
-        entry = self.journal.entries.get(clustering.key.folder)
+        entry = self.journal.entries.get(clustering.folder)
         if entry is None or entry.error or not entry.files:
             return False
         mark = self._etags.get if is_url(self.location) else _size_on_disk
@@ -60,7 +60,7 @@ class OutputFolder:
         return etags(self.location)
 
     def checkpoints(self, clustering: Clustering) -> FolderCheckpoints:
-        return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(clustering.key.folder.encode()).hexdigest()[:32]}")
+        return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(clustering.folder.encode()).hexdigest()[:32]}")
 
     def record(self, entry: JournalEntry) -> None:
         self.journal.add(entry)

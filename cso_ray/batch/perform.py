@@ -60,17 +60,17 @@ def perform(item: WorkItem, runtime: Runtime) -> WorkResult:
     try:
         outcome = _outcome(item.clustering, replace(runtime, checkpoints=item.checkpoints))
         files = outputs(outcome, min(runtime.pool.workers, usable_cores()))
-        marks = save(item.destination, files) if item.destination else {}
+        written = save(item.destination, files) if item.destination else {}
         carried_back = None if item.destination else [(name, _whole(content)) for name, content in files]
         if item.checkpoints:
             item.checkpoints.clear()
     except Exception as error:
-        entry = failed(item.entry, error)
+        entry = failed(item.clustering.folder, error)
         return WorkResult(entry.model_copy(update={"error": _as_given(entry.error, item.clustering.job.files())}))
     named = [failure.message for failure in outcome.failures[:_FAILURES_NAMED]]
     if unnamed := len(outcome.failures) - len(named):
         named.append(f"{unnamed:,} more are listed in result.json.")
-    facts = {"k": len(outcome.counts), "cost": float(outcome.solution.cost), "error": " ".join(named), "files": marks}
+    facts = {"k": len(outcome.counts), "cost": float(outcome.solution.cost), "error": " ".join(named), "files": written}
     facts["release"] = this_release()
     facts["seconds"] = round(perf_counter() - started, 3)
     facts["fatal"] = any(failure.reason == LOST for failure in outcome.failures)
@@ -82,13 +82,13 @@ def decode(picture: Source) -> None:
         pass
 
 
-def failed(entry: JournalEntry, error: BaseException) -> JournalEntry:
+def failed(folder: str, error: BaseException) -> JournalEntry:
     """The entry of a failed job. An error that would fail every other job too is raised instead."""
     causes = error, error.__context__
     if isinstance(error, ClusterError) or any(getattr(c, "errno", 0) in (errno.ENOSPC, errno.EDQUOT) for c in causes):
         raise error
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {reason(error)}."
-    return JournalEntry(folder=entry.folder, error=text.encode(errors="replace").decode(), fatal=text == LOST)
+    return JournalEntry(folder=folder, error=text.encode(errors="replace").decode(), fatal=text == LOST)
 
 
 def _outcome(clustering: Clustering, runtime: Runtime) -> Outcome:
@@ -119,8 +119,8 @@ def _fatal_inputs(clustering: Clustering, sources: list[Source], lost: object, r
     suspects = [source for source in sources if source.location in held]
 
     def is_fatal(source: Source) -> bool:
-        alone = replace(clustering, job=replace(clustering.job, inputs=[source]).with_files(packed))
-        item = WorkItem(alone, JournalEntry(folder=""), None)
+        alone = replace(clustering, job=replace(clustering.job, inputs=[source]))
+        item = WorkItem(alone.with_files(packed), JournalEntry(folder=""), None)
         try:
             list(runtime.pool.map(perform_on_worker, [item]))
         except WorkerLost:

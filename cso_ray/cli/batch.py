@@ -172,7 +172,7 @@ def _list(plan: "BatchPlan") -> int:
     for clustering in pending:
         job = clustering.job
         inputs = job.inputs[0].name if len(job.inputs) == 1 else counted(len(job.inputs), "file")
-        say(f"{clustering.key.folder}: {'apply' if job.model_file else job.task}, {inputs}")
+        say(f"{clustering.folder}: {'apply' if job.model_file else job.task}, {inputs}")
     say(f"{len(pending):,} of {counted(len(plan.clusterings), 'clustering')} would run, into {plan.output}.")
     for note in batch_notes(summary_rows(plan.keys, folder.journal.entries)):
         say(note)

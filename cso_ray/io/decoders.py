@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 
-from cso_ray.io.page import Page as Page
-from cso_ray.io.page import check_size as check_size
-from cso_ray.io.page import upright as upright
+from cso_ray.io.page import DecodedPage
 from cso_ray.io.pillow import pillow_pages
 from cso_ray.io.sources import Source
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def decode(source: Source, *, at_least: int | None = None, indexed: bool = False) -> Iterator[Page]:
+def decode(source: Source, *, at_least: int | None = None, indexed: bool = False) -> Iterator[DecodedPage]:
     """The upright pages of a file. `indexed` keeps the stored numbers, whatever the file says that they stand for."""
     with source.open() as file:
         head = file.read(32)

@@ -15,7 +15,7 @@ _NEARLY_OPAQUE = 0.995  # a feathered edge nears full opacity slowly
 _LEAST_OPAQUE_SHARE = 0.1  # of the visible pixels; thin anti-aliased strokes have more, a sound exposure has fewer
 
 
-class Page(NamedTuple):
+class DecodedPage(NamedTuple):
     pixels: np.ndarray  # (H, W, C)
     alpha: np.ndarray | None = None
     orientation: int = 1  # the EXIF orientation that was undone
@@ -28,7 +28,7 @@ class Page(NamedTuple):
     def full_scale(self) -> int:
         return self.white or (np.iinfo(self.pixels.dtype).max if self.pixels.dtype.kind in "iu" else 1)
 
-    def with_white(self, white: int) -> "Page":
+    def with_white(self, white: int) -> "DecodedPage":
         """The page with its declared full scale. Fewer than 8 bits are widened to 8, as Pillow does."""
         if self.pixels.dtype.kind != "u" or white >= np.iinfo(self.pixels.dtype).max:
             return self
@@ -37,14 +37,14 @@ class Page(NamedTuple):
         widened = (np.arange(256) * 255 / white).round().clip(0, 255).astype(np.uint8)
         return self._replace(pixels=widened[self.pixels])
 
-    def with_alpha(self, channel: int = -1) -> "Page":
+    def with_alpha(self, channel: int = -1) -> "DecodedPage":
         """The page with one channel split off as opacity."""
         is_last = channel in (-1, self.pixels.shape[2] - 1)
         pixels = self.pixels[..., :-1] if is_last else np.delete(self.pixels, channel, axis=2)
         alpha = self.pixels[..., channel]
         return self._replace(pixels=pixels, alpha=alpha / np.float32(self.white) if self.white else alpha)
 
-    def with_alpha_if_opacity(self, channel: int = -1) -> "Page":
+    def with_alpha_if_opacity(self, channel: int = -1) -> "DecodedPage":
         """Writers tag any fourth channel as alpha by default, be it a stain or infrared, so its values decide.
 
         Much of what a real alpha channel shows is fully opaque. In 8 bits it may also be even, or draw in one ink.
@@ -59,7 +59,7 @@ class Page(NamedTuple):
         )
         return split if is_tint else self
 
-    def turned(self, orientation: Any) -> "Page":
+    def turned(self, orientation: Any) -> "DecodedPage":
         """The page with an orientation tag undone. A tag that makes no sense is ignored."""
         if orientation not in range(2, 9):
             return self

@@ -12,7 +12,7 @@ from PIL import Image
 from cso_ray.errors import InputError
 from cso_ray.io.decoders import decode
 from cso_ray.io.discovery import unique_stems
-from cso_ray.io.page import Page, check_size
+from cso_ray.io.page import DecodedPage, check_size
 from cso_ray.io.pillow import page_of
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import blaming
@@ -135,7 +135,7 @@ def picture_from_array(array: Any, name: str = "picture") -> Picture:
     wanted = f"{name} must have the shape (height, width) or (height, width, channels), not {pixels.shape}"
     if pixels.ndim not in (2, 3) or not pixels.size:
         raise InputError(f"{wanted}.")
-    page = Page(np.atleast_3d(pixels))
+    page = DecodedPage(np.atleast_3d(pixels))
     if _is_stack(*page.pixels.shape):
         raise InputError(
             f"{wanted}, which looks like {len(pixels):,} planes. "
@@ -152,7 +152,7 @@ def _is_stack(first: int, middle: int, last: int) -> bool:
     return last > _FEW_CHANNELS and are_closer and (first < last or middle == last)
 
 
-def _picture(name: str, stem: str, page: Page) -> Picture:
+def _picture(name: str, stem: str, page: DecodedPage) -> Picture:
     pixels, alpha, missing = page.pixels, page.alpha, page.missing
     if pixels.dtype.kind not in "biuf":
         raise InputError(f"{name} holds values of type {pixels.dtype}, where real numbers are needed.")

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from cso_ray.errors import InputError, missing_extra
-from cso_ray.io.page import ORIENTATION_TAG, Page, check_size
+from cso_ray.io.page import ORIENTATION_TAG, DecodedPage, check_size
 from cso_ray.io.srgb import from_cmyk, from_profile
 
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
@@ -22,7 +22,7 @@ _CODESTREAM = b"\xff\x4f\xff\x51"  # of JPEG 2000
 _CODESTREAM_DEPTH_AT = 42
 
 
-def pillow_pages(file: IO[bytes], head: bytes, name: str, at_least: int | None, indexed: bool) -> Iterator[Page]:
+def pillow_pages(file: IO[bytes], head: bytes, name: str, at_least: int | None, indexed: bool) -> Iterator[DecodedPage]:
     try:
         with _open(file, head, name) as image:
             check_size(name, image.height, image.width, 1)
@@ -39,11 +39,11 @@ def pillow_pages(file: IO[bytes], head: bytes, name: str, at_least: int | None, 
         raise InputError(f"{name} is too large for Pillow: {error}") from None
 
 
-def page_of(image: Image.Image, indexed: bool = False, page: Page | None = None) -> Page:
+def page_of(image: Image.Image, indexed: bool = False, page: DecodedPage | None = None) -> DecodedPage:
     """The image's current frame, upright and in sRGB. `page` gives its values, if they were decoded otherwise."""
     if page is None:
         plain = _plain(image, indexed)
-        page = Page(np.atleast_3d(np.asarray(plain)))
+        page = DecodedPage(np.atleast_3d(np.asarray(plain)))
         if plain.mode in ("LA", "RGBA"):
             page = page.with_alpha()
     profile = None if indexed else image.info.get("icc_profile")
@@ -82,7 +82,7 @@ def _plain(image: Image.Image, indexed: bool) -> Image.Image:
     return image if image.mode in _PLAIN_MODES else image.convert("RGB")
 
 
-def _exact(image: Any, file: IO[bytes], head: bytes, indexed: bool) -> Page | None:
+def _exact(image: Any, file: IO[bytes], head: bytes, indexed: bool) -> DecodedPage | None:
     """The values of files that Pillow would stretch, or cut to 8 bits a channel."""
     if image.format == "PPM" and head[:2] in (b"P2", b"P3", b"P5", b"P6"):
         return _netpbm(image, file, indexed)
@@ -93,9 +93,9 @@ def _exact(image: Any, file: IO[bytes], head: bytes, indexed: bool) -> Page | No
     file.seek(0)
     content = file.read()
     if image.format == "PNG":
-        page, may_have_alpha = Page(np.atleast_3d(imagecodecs.png_decode(content))), True
+        page, may_have_alpha = DecodedPage(np.atleast_3d(imagecodecs.png_decode(content))), True
     else:
-        page, start = Page(np.atleast_3d(imagecodecs.jpeg2k_decode(content))), content.index(_CODESTREAM)
+        page, start = DecodedPage(np.atleast_3d(imagecodecs.jpeg2k_decode(content))), content.index(_CODESTREAM)
         # Only the box of channel definitions can declare alpha. A bare codestream has no boxes.
         may_have_alpha = image.mode != "CMYK" and (start == 0 or b"cdef" in content[:start])
         if not indexed and image.mode not in ("P", "PA"):
@@ -105,7 +105,7 @@ def _exact(image: Any, file: IO[bytes], head: bytes, indexed: bool) -> Page | No
     return page
 
 
-def _netpbm(image: Any, file: IO[bytes], indexed: bool) -> Page | None:
+def _netpbm(image: Any, file: IO[bytes], indexed: bool) -> DecodedPage | None:
     (tile,) = image.tile
     if tile.args in ("L", "RGB"):  # binary, with 255 as white
         return None
@@ -117,5 +117,5 @@ def _netpbm(image: Any, file: IO[bytes], indexed: bool) -> Page | None:
         values = np.fromstring(re.sub(rb"#.*", b"", file.read()), dtype.newbyteorder("="), sep=" ")[:count]
     else:
         values = np.frombuffer(file.read(count * dtype.itemsize), dtype, count)
-    page = Page(values.reshape(shape), is_deep_pgm=image.mode == "I")
+    page = DecodedPage(values.reshape(shape), is_deep_pgm=image.mode == "I")
     return page if indexed else page.with_white(white)

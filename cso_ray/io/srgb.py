@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
-from cso_ray.io.page import Page
+from cso_ray.io.page import DecodedPage
 
 _SPACES = {1: b"GRAY", 3: b"RGB ", 4: b"CMYK"}  # by the number of channels, as a profile's header names them
 _SPACE_AT = slice(16, 20)
@@ -14,21 +14,21 @@ _RELATIVE_COLORIMETRIC = 1  # the intent that leaves each colour which sRGB can 
 _BLACK_POINT_COMPENSATION = 0x2000
 
 
-def from_profile(page: Page, profile: bytes | None) -> Page:
+def from_profile(page: DecodedPage, profile: bytes | None) -> DecodedPage:
     """A grey or RGB page in sRGB, at its own depth. A profile that is damaged or does not fit the page is ignored."""
     if page.pixels.shape[2] in (1, 3) and profile and _is_needed(page, profile):
         return _managed(page, profile)
     return page
 
 
-def from_cmyk(page: Page, profile: bytes | None) -> Page:
+def from_cmyk(page: DecodedPage, profile: bytes | None) -> DecodedPage:
     if profile and _is_needed(page, profile):
         return _managed(page, profile)
     paper = 1 - page.pixels / np.float32(page.full_scale)
     return _with_shares(page, paper[..., :3] * paper[..., 3:])
 
 
-def from_lab(page: Page, *, signed: bool) -> Page:
+def from_lab(page: DecodedPage, *, signed: bool) -> DecodedPage:
     """TIFF's integers: L* spans the type, and a* and b* are `signed` or else offset by half of it."""
     from imagecodecs import cms_profile
 
@@ -41,12 +41,12 @@ def from_lab(page: Page, *, signed: bool) -> Page:
     return page._replace(pixels=_transform(lab, cms_profile("lab4"), dtype))
 
 
-def from_ycbcr(page: Page) -> Page:
+def from_ycbcr(page: DecodedPage) -> DecodedPage:
     image = Image.frombytes("YCbCr", page.pixels.shape[1::-1], page.pixels.tobytes())
     return page._replace(pixels=np.asarray(image.convert("RGB")))
 
 
-def _is_needed(page: Page, profile: bytes) -> bool:
+def _is_needed(page: DecodedPage, profile: bytes) -> bool:
     pixels = page.pixels
     if profile[_SPACE_AT] != _SPACES[pixels.shape[2]] or not _changes_colours(bytes(profile), pixels.shape[2]):
         return False
@@ -67,14 +67,14 @@ def _changes_colours(profile: bytes, channels: int) -> bool:
     return channels == 4 or np.abs(shown.astype(int) - colours).max() > _ROUNDING
 
 
-def _managed(page: Page, profile: bytes) -> Page:
+def _managed(page: DecodedPage, profile: bytes) -> DecodedPage:
     if page.pixels.dtype in (np.uint8, np.uint16) and not page.white:
         return page._replace(pixels=_transform(page.pixels, profile, page.pixels.dtype.type))
     deep = (page.pixels * np.float32(65535 / page.full_scale)).round().clip(0, 65535).astype(np.uint16)
     return _with_shares(page, _transform(deep, profile, np.uint16) / np.float32(65535))
 
 
-def _with_shares(page: Page, shares: np.ndarray) -> Page:
+def _with_shares(page: DecodedPage, shares: np.ndarray) -> DecodedPage:
     """The page with values from 0 to 1 put into its own type."""
     values = shares if page.pixels.dtype.kind == "f" else (shares * page.full_scale).round()
     return page._replace(pixels=values.astype(page.pixels.dtype))

@@ -12,7 +12,7 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cso_ray.errors import InputError
-from cso_ray.io.page import MAX_VALUES, ORIENTATION_TAG, Page, check_size
+from cso_ray.io.page import MAX_VALUES, ORIENTATION_TAG, DecodedPage, check_size
 from cso_ray.io.srgb import from_cmyk, from_lab, from_profile, from_ycbcr
 
 # By tifffile's names: files whose metadata arrange their pages, and scans of one slide.
@@ -26,7 +26,7 @@ _LARGEST_RAMP_STEP = 16  # of 255, on average, between neighbouring colours of a
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it would print, we raise
 
 
-def tiff_pages(file: IO[bytes], name: str, indexed: bool) -> Iterator[Page]:
+def tiff_pages(file: IO[bytes], name: str, indexed: bool) -> Iterator[DecodedPage]:
     # A series may name other files; only this one was asked for. Pages that look uniform may differ in their tags.
     with tifffile.TiffFile(file, name="picture.tif", _multifile=False, is_uniform=False) as tiff:
         _check_complete(tiff)
@@ -124,14 +124,14 @@ def _alpha_channel(tags: Any, pixels: np.ndarray) -> tuple[int, Any]:
     return 0, None
 
 
-def _stored(tags: Any, pixels: np.ndarray) -> Page:
+def _stored(tags: Any, pixels: np.ndarray) -> DecodedPage:
     channel, _ = _alpha_channel(tags, pixels)
-    return Page(pixels).with_alpha(channel) if channel else Page(pixels)
+    return DecodedPage(pixels).with_alpha(channel) if channel else DecodedPage(pixels)
 
 
-def _declared(tags: Any, pixels: np.ndarray, mask: Any) -> Page:
+def _declared(tags: Any, pixels: np.ndarray, mask: Any) -> DecodedPage:
     kind, colours = tags.photometric, _palette(tags, pixels)
-    page = Page(pixels, missing=_missing(tags, pixels, mask))
+    page = DecodedPage(pixels, missing=_missing(tags, pixels, mask))
     if kind != PHOTOMETRIC.PALETTE and isinstance(tags.bitspersample, int):
         page = page.with_white(2**tags.bitspersample - 1)
     channel, alpha_kind = _alpha_channel(tags, pixels)
@@ -166,7 +166,7 @@ def _palette(tags: Any, pixels: np.ndarray) -> np.ndarray | None:
     return colours
 
 
-def _unmultiplied(page: Page, channel: int) -> Page:
+def _unmultiplied(page: DecodedPage, channel: int) -> DecodedPage:
     """Associated alpha: the colours are stored multiplied by it."""
     full, alpha = page.full_scale, page.pixels[..., channel]
     page = page.with_alpha(channel)

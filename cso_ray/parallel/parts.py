@@ -53,11 +53,9 @@ class Parts:
         if isinstance(pool, LocalPool):
             return index, item, []
         versions = [disk_version(source.location) for source in sources_in(item) if source.is_on_disk]
-        return (
-            (index, item, [*filter(None, versions)])
-            if self.shared_disk and all(versions)
-            else (index, packed(item), [])
-        )
+        if self.shared_disk and all(versions):
+            return index, item, [*filter(None, versions)]
+        return index, packed(item), []
 
     def sift(self, stage: str, function: Callable[[int, Any], Any], failures: list[Failure]) -> Iterator[Any]:
         """As `map`, but an item that raises InputError moves to `failures`. If all do, the first error is raised."""

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from cso_ray.errors import InputError
-from cso_ray.io.decoders import upright
 from cso_ray.io.masks import Mask
+from cso_ray.io.page import upright
 from cso_ray.segmentation.postprocess import postprocess, reading_order, region_window
 from cso_ray.segmentation.regions import Regions, rim
 from cso_ray.segmentation.segmenter import Segmentation

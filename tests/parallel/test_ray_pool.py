@@ -18,7 +18,6 @@ from cso_ray.io.discovery import find_inputs
 from cso_ray.io.sources import Source
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.pool import LocalPool
-from cso_ray.parallel.ray import workers as crew
 from cso_ray.parallel.ray.pool import RayPool
 from cso_ray.parallel.ray.session import inside_ray, ray_pool
 from cso_ray.parallel.runtime import Runtime
@@ -133,8 +132,8 @@ def test_a_shared_value_is_unpacked_once_and_let_go_with_its_handle(tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGSTOP")
 def test_a_worker_that_goes_silent_is_replaced(pool, monkeypatch):
     frozen = min(started(pool))
-    monkeypatch.setattr(crew, "PULSE_SECONDS", 0.1)
-    monkeypatch.setattr(crew, "SILENCE_SECONDS", 2)
+    monkeypatch.setattr("cso_ray.parallel.ray.workers.HEARTBEAT_SECONDS", 0.1)
+    monkeypatch.setattr("cso_ray.parallel.ray.workers.SILENCE_SECONDS", 2)
     os.kill(frozen, signal.SIGSTOP)
     assert frozen not in set(pool.map(process_id, range(6)))
 
@@ -150,7 +149,7 @@ def test_a_lost_coordinator_is_replaced_from_its_last_answer(pool):
 def test_a_closed_pool_never_calls_ray(monkeypatch):
     with ray_pool(PlaceSettings()) as pool:
         assert pool.workers == 2
-    monkeypatch.setattr(crew, "SURVEY_SECONDS", 0)
+    monkeypatch.setattr("cso_ray.parallel.ray.workers.SURVEY_SECONDS", 0)
     with ray_pool(PlaceSettings()) as rival:
         started(rival)
         assert pool.workers == 2  # a survey would have found the rival

@@ -29,18 +29,15 @@ class Worker:
         compile_in_turn()
         self._values: dict[int, Any] = {}
 
-    @ray.method(concurrency_group="pulse")
-    def pulse(self) -> tuple[str, str]:
+    @ray.method(concurrency_group="heartbeat")
+    def heartbeat(self) -> tuple[str, str]:
         """This worker's node and version. It answers even during a long call."""
         return ray.util.get_node_ip_address(), version("cso-ray")
 
     def call(self, live: set[int], function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        self.keep(live)
-        return function(*map(self._resolve, arguments))
-
-    def keep(self, live: set[int]) -> None:
-        """Let go of every shared value but these."""
+        # Shared values that the driver no longer holds are let go.
         self._values = {key: value for key, value in self._values.items() if key in live}
+        return function(*map(self._resolve, arguments))
 
     def _resolve(self, argument: Any) -> Any:
         if not isinstance(argument, Shared):
@@ -65,7 +62,7 @@ class CoordinatorHost:
         self._values.pop(key, None)
 
 
-# The pool replaces lost actors itself: one that Ray restarted would have lost its state in silence.
-_PULSE_THREAD: dict[str, Any] = {"concurrency_groups": {"pulse": 1}}
-WorkerActor: Any = ray.remote(num_cpus=1, max_restarts=0, **_PULSE_THREAD)(Worker)
+# The pool replaces lost actors itself: one that Ray restarted would have lost its state unnoticed.
+_HEARTBEAT_THREAD: dict[str, Any] = {"concurrency_groups": {"heartbeat": 1}}
+WorkerActor: Any = ray.remote(num_cpus=1, max_restarts=0, **_HEARTBEAT_THREAD)(Worker)
 CoordinatorActor: Any = ray.remote(num_cpus=0, max_restarts=0)(CoordinatorHost)

@@ -17,7 +17,7 @@ from cso_ray.parallel.lost import ATTEMPTS, WorkerLost
 from cso_ray.parallel.pool import HostedCall, Result
 from cso_ray.parallel.ray.actors import Shared
 from cso_ray.parallel.ray.coordinator import CoordinatorHandle
-from cso_ray.parallel.ray.workers import Crew, Member
+from cso_ray.parallel.ray.workers import WorkerGroup, WorkerHandle
 from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.search import PlaceSettings
 
@@ -32,15 +32,15 @@ class Call:
     index: int
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
-    outbox: deque["Call"]
-    member: Member | None = None
+    finished: deque["Call"]
+    worker: WorkerHandle | None = None
     losses: int = 0
     value: Any = None
     error: BaseException | None = None
 
 
 class RayPool:
-    """At most one actor per CPU, hired as work appears. Use it from one thread."""
+    """At most one actor per CPU, started as work appears. Use it from one thread."""
 
     backend: Literal["local", "ray"] = "ray"
 
@@ -48,18 +48,18 @@ class RayPool:
         self.calls_by_node: Counter[str] = Counter()
         self._wait = settings.wait
         self._progress = progress
-        self._crew = Crew(settings.workers, environment)
+        self._group = WorkerGroup(settings.workers, environment)
         self._coordinator = CoordinatorHandle()
         self._keys = count()
         self._shared: WeakValueDictionary[int, Shared] = WeakValueDictionary()
         self._waiting: deque[Call] = deque()
         self._running: dict[ray.ObjectRef, Call] = {}
         self._checked_at = 0.0
-        self._starved_since: float | None = None
+        self._no_worker_since: float | None = None
 
     @property
     def workers(self) -> int:
-        return self._crew.allowance
+        return self._group.limit
 
     def share(self, value: Any) -> Shared:
         self._require_open()
@@ -88,18 +88,18 @@ class RayPool:
 
     def close(self) -> None:
         self._coordinator.close()
-        self._crew.disband()
+        self._group.close()
 
     def _require_open(self) -> None:
         # Any call to a Ray that has been shut down starts a new one, with Ray's own defaults: open to the network.
-        if self._crew.disbanded:
+        if self._group.closed:
             raise RuntimeError("This Ray pool has been closed.")
 
     def _finished(
         self, function: Callable[..., Any], items: Iterable[Any], shared: tuple[Any, ...], *, ordered: bool
     ) -> Generator[Call, None, None]:
-        outbox: deque[Call] = deque()
-        calls = (Call(index, function, (*shared, item), outbox) for index, item in enumerate(items))
+        finished: deque[Call] = deque()
+        calls = (Call(index, function, (*shared, item), finished) for index, item in enumerate(items))
         early: dict[int, Call] = {}
         drawn = given = 0
         try:
@@ -110,10 +110,10 @@ class RayPool:
                     drawn += 1
                 if given == drawn:
                     return
-                if outbox or given not in early:
+                if finished or given not in early:
                     self._dispatch()
-                while outbox:
-                    call = outbox.popleft()
+                while finished:
+                    call = finished.popleft()
                     early[call.index if ordered else given + len(early)] = call
                 if given in early:
                     given += 1
@@ -121,33 +121,33 @@ class RayPool:
                 else:
                     self._collect()
         finally:
-            self._waiting = deque(call for call in self._waiting if call.outbox is not outbox)
-            outbox.clear()
+            self._waiting = deque(call for call in self._waiting if call.finished is not finished)
+            finished.clear()
 
     def _dispatch(self) -> None:
-        self._crew.resize(len(self._waiting) + len(self._running))
+        self._group.resize(len(self._waiting) + len(self._running))
         if not self._waiting:
             return
-        for member in self._crew.available(depth=1)[: len(self._waiting)]:
-            self._send(member)
+        for worker in self._group.available(depth=1)[: len(self._waiting)]:
+            self._send(worker)
         # The last few calls go to whichever worker falls free. A call that was lost before runs alone.
-        for member in self._crew.available(depth=2):
-            if len(self._waiting) < len(self._crew.members) or self._waiting[0].losses:
+        for worker in self._group.available(depth=2):
+            if len(self._waiting) < len(self._group.workers) or self._waiting[0].losses:
                 break
-            if not member.suspicion:
-                self._send(member)
+            if not worker.earlier_losses:
+                self._send(worker)
 
-    def _send(self, member: Member) -> None:
+    def _send(self, worker: WorkerHandle) -> None:
         call = self._waiting.popleft()
-        call.member = member
-        member.calls += 1
-        member.used_at = monotonic()
-        member.suspicion = call.losses
-        self._running[member.actor.call.remote(set(self._shared), call.function, call.arguments)] = call
+        call.worker = worker
+        worker.calls += 1
+        worker.used_at = monotonic()
+        worker.earlier_losses = call.losses
+        self._running[worker.actor.call.remote(set(self._shared), call.function, call.arguments)] = call
 
     def _collect(self) -> None:
         """Wait a moment for calls to end or workers to start."""
-        starting = [member.pulse for member in self._crew.members if member.node is None and member.pulse]
+        starting = [worker.heartbeat for worker in self._group.workers if worker.node is None and worker.heartbeat]
         ready, _ = ray.wait([*self._running, *starting], timeout=TICK_SECONDS)
         if ready and len(self._running) > 1:
             ready += ray.wait(list(self._running), num_returns=len(self._running), timeout=0)[0]
@@ -156,44 +156,44 @@ class RayPool:
                 self._settle(ref)
         if monotonic() - self._checked_at >= TICK_SECONDS or any(ref in starting for ref in ready):
             self._checked_at = monotonic()
-            for member in self._crew.check():
-                self._lose(member)
-            self._mind_starvation()
+            for worker in self._group.check():
+                self._lose(worker)
+            self._check_wait_for_cpu()
 
     def _settle(self, ref: ray.ObjectRef) -> None:
         call = self._running[ref]
-        member = call.member
-        assert member is not None and member.node is not None
+        worker = call.worker
+        assert worker is not None and worker.node is not None
         try:
             call.value = ray.get(ref)
         except RayTaskError as error:
             call.error = error.cause
             call.error.add_note(str(error))
         except RayError:
-            self._lose(member)
+            self._lose(worker)
             return
         del self._running[ref]
-        member.calls -= 1
-        self.calls_by_node[member.node] += 1
-        call.outbox.append(call)
+        worker.calls -= 1
+        self.calls_by_node[worker.node] += 1
+        call.finished.append(call)
 
-    def _lose(self, member: Member) -> None:
-        self._crew.dismiss(member)
-        for ref in [ref for ref, call in self._running.items() if call.member is member]:
+    def _lose(self, worker: WorkerHandle) -> None:
+        self._group.remove(worker)
+        for ref in [ref for ref, call in self._running.items() if call.worker is worker]:
             call = self._running.pop(ref)
             call.losses += 1
             if call.losses < ATTEMPTS:
                 self._waiting.appendleft(call)
             else:
                 call.error = WorkerLost(call.arguments[-1])
-                call.outbox.append(call)
+                call.finished.append(call)
 
-    def _mind_starvation(self) -> None:
-        if any(member.node for member in self._crew.members):
-            self._starved_since = None
+    def _check_wait_for_cpu(self) -> None:
+        if any(worker.node for worker in self._group.workers):
+            self._no_worker_since = None
             return
-        self._starved_since = self._starved_since or monotonic()
-        waited = monotonic() - self._starved_since
+        self._no_worker_since = self._no_worker_since or monotonic()
+        waited = monotonic() - self._no_worker_since
         # A worker that is starting holds a CPU too, so only a longer wait means that there is none.
         if waited > USUAL_START_SECONDS or not ray.cluster_resources().get("CPU"):
             self._progress(f"Waiting for a free CPU on the Ray cluster, for at most {self._wait:g} s", None)
