@@ -13,7 +13,7 @@ import numpy as np
 from cso_ray.features.crops import Cutter, Objects
 from cso_ray.features.depth import depth_rows
 from cso_ray.features.parameters import Description, FeatureParameters
-from cso_ray.features.shape import Moments
+from cso_ray.features.shape import ImageMoments
 from cso_ray.io.pictures import Picture
 from cso_ray.settings.features import FEATURES
 
@@ -40,7 +40,7 @@ def describe(
     cutter, pieces = Cutter(picture, labels), []
     for first in range(0, len(ids), _CHUNK):
         objects = Objects(cutter, ids[first : first + _CHUNK], boxes[first : first + _CHUNK], pixel_size)
-        pieces.append({"fullness": Moments.of(objects.crops.own).fullness})
+        pieces.append({"fullness": ImageMoments.of(objects.crops.own).fullness})
         for name in parameters.names:
             pieces[-1] |= feature(name).describe(objects, parameters)
     return joined(pieces) | {"depth": depth_rows(picture, len(ids))}

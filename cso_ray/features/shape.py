@@ -19,7 +19,7 @@ EDGES = 8 * CELLS**2  # the first columns of `upright`; the body's follow
 _WIDTH_WEIGHT, _BODY_WEIGHT = 0.22, 0.19
 
 
-class Moments(NamedTuple):
+class ImageMoments(NamedTuple):
     """The mass, centre and covariance of each square."""
 
     mass: np.ndarray
@@ -30,7 +30,7 @@ class Moments(NamedTuple):
     xy: np.ndarray
 
     @classmethod
-    def of(cls, squares: np.ndarray) -> "Moments":
+    def of(cls, squares: np.ndarray) -> "ImageMoments":
         powers = np.vander(np.arange(SIDE, dtype=np.float32), 3, increasing=True)
         sums = (powers.T @ squares @ powers).astype(float)
         mass = np.maximum(sums[:, 0, 0], 1e-9)
@@ -62,7 +62,7 @@ def upright(ink: np.ndarray, span: float) -> np.ndarray:
 
 def _edges(ink: np.ndarray, span: float) -> np.ndarray:
     """Where edges of each of eight directions lie, once place, size, slant and most of the aspect ratio are undone."""
-    moments = Moments.of(ink)
+    moments = ImageMoments.of(ink)
     slant = moments.xy / np.maximum(moments.yy, moments.xx)  # that of a flat mark would be mere noise
     spreads = np.sqrt([moments.yy, moments.xx - 2 * slant * moments.xy + slant**2 * moments.yy])
     # A letter may be written wide or narrow; a solid's proportions, or those of a lone stroke, are its own.
@@ -98,7 +98,7 @@ def harmonics(silhouettes: np.ndarray, span: float) -> np.ndarray:
 
     Turning an object by an angle a multiplies harmonic h by exp(iha), so the magnitudes ignore the angle.
     """
-    moments = Moments.of(silhouettes)
+    moments = ImageMoments.of(silhouettes)
     step = np.sqrt(moments.yy + moments.xx) * span / (PATCH - 2)
     down, across = _gradient(silhouettes, moments, step, step, np.zeros(len(step)))
     sine, cosine, waves = _rings()
@@ -112,7 +112,7 @@ def unit_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def _gradient(
-    squares: np.ndarray, moments: Moments, step_y: np.ndarray, step_x: np.ndarray, slant: np.ndarray
+    squares: np.ndarray, moments: ImageMoments, step_y: np.ndarray, step_x: np.ndarray, slant: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sobel's gradient of each normalised patch, downwards and across, a row per object."""
     patches = np.zeros((len(squares), PATCH, PATCH), np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from cso_ray.features.crops import Objects, inside
 from cso_ray.features.parameters import Description, FeatureParameters
-from cso_ray.features.shape import Moments
+from cso_ray.features.shape import ImageMoments
 
 NOTICEABLE = {"texture": 0.15}
 LAGS = (1, 2, 4)
@@ -17,7 +17,7 @@ _NOISE = 0.03  # as a share of the brightest value
 def describe(objects: Objects, parameters: FeatureParameters) -> Description:
     whole = objects.crops
     if parameters.by == "auto" and (
-        np.median(objects.areas) < _LEAST_AREA or np.median(Moments.of(whole.own).fullness) <= _LEAST_FULLNESS
+        np.median(objects.areas) < _LEAST_AREA or np.median(ImageMoments.of(whole.own).fullness) <= _LEAST_FULLNESS
     ):
         return {}
     middle = objects.cutter.cut(objects.ids, objects.boxes, most_step=1)

@@ -7,25 +7,22 @@ from functools import partial
 import numpy as np
 
 from cso_ray.model.error_curve import ErrorCurve
-from cso_ray.model.gaps import PartitionCurve
-from cso_ray.model.k_choice import KChoice
+from cso_ray.model.k_choice import EDGE, KChoice, widened
 
 WIDEST = 512
 MOST_COLOURS = 32
 _FIRST_RANGE = 128  # or 3 times the root of the number of rows, if that is less
 _LEAST_RANGE = 12
-_QUICKENING = 1.25
-_ALWAYS_SEARCHED = range(2, 7)
-_EDGE = 0.75
-_FEW_VALUES = 10
+_ACCELERATION = 1.25  # past the first range, each doubling of k must gain this much more than the last
+_FEW_VALUES = 10  # so few distinct values get a class each
 _CLEAR_GAIN = 0.1  # evenly spread points reach 0.03
 _GREAT_GAIN = 2
 _GAUSSIAN_GAIN = -0.17  # a Gaussian stays below -0.18
-_SHARP_BEND = 2
+_SHARP_BEND = 2  # the fall in log error before k, over that after it
 _CLEAR_GAP = 2.75  # classes that barely touch; the two halves of an even spread reach 1.7
 _SLIGHT_GAP = 1.55  # the two halves of a Gaussian reach 1.3
-_MOST_PARTS = 32
-_MOST_UNSEEN = 1.4  # the errors may show this many times the groups that the parts do
+_MOST_PARTS = 32  # the largest k at which gaps are looked for
+_MOST_UNSEEN = 1.4  # the errors may show this many times the groups that are found within the parts
 _NOISE = 0.05  # of white
 _COLOUR_PRICE = 0.005
 
@@ -34,14 +31,14 @@ _GAP = f"narrowest gap (the last above {_CLEAR_GAP})"
 _DISTINCT = "the number of distinct values"
 
 
-def choose_k(samples: np.ndarray, seed: int, *, weights: np.ndarray | None = None) -> KChoice:
+def choose_k(samples: np.ndarray, seed: int, weights: np.ndarray | None = None) -> KChoice:
     """The k that the errors suggest, unless gaps between the samples show another.
 
     Long, thin groups, as unscaled columns make them, gain from every further cut, and a row of them looks like a line.
     """
-    curve = PartitionCurve(samples, weights, seed)
+    curve = ErrorCurve(samples, weights, seed)
     choice = _by_errors(curve)
-    k = _parted(curve, choice.k)
+    k = _largest_with_gaps(curve, choice.k)
     if k is None or k == choice.k:
         return choice
     if k < choice.k:  # a part may hold groups that touch
@@ -53,7 +50,7 @@ def choose_k(samples: np.ndarray, seed: int, *, weights: np.ndarray | None = Non
     return _choice(curve, k, _GAP, curve.narrowest_gap)
 
 
-def _parted(curve: PartitionCurve, chosen: int) -> int | None:
+def _largest_with_gaps(curve: ErrorCurve, chosen: int) -> int | None:
     """The largest k whose best partition has a gap between every two classes."""
     for k in sorted(curve.errors, reverse=True):
         if (
@@ -72,30 +69,27 @@ def _by_errors(curve: ErrorCurve) -> KChoice:
     distinct = len(curve.points)
     if distinct == 1 or distinct <= min(_FEW_VALUES, curve.rows // 2):
         return KChoice(distinct, _DISTINCT, {})
-    gain, separation = partial(_gain, curve), partial(_separation, curve)
+    gain, index = partial(_gain, curve), partial(_calinski_harabasz, curve)
     widest = min(WIDEST, max(curve.rows // 4, min(curve.rows // 2, _LEAST_RANGE)), distinct)
     top = min(widest, _FIRST_RANGE, max(_LEAST_RANGE, round(3 * math.sqrt(curve.rows))))
-    _cover(curve, top)
-    while top < widest and _promises_more(curve, top):
-        top = min(widest, 2 * top)
-        _cover(curve, top)
+    top = widened(top, widest, partial(_promises_more, curve))
     if groups := _groups(curve):
         return _choice(curve, groups, _GAIN, gain)
     if max(map(gain, curve.errors)) >= _CLEAR_GAIN:
         # The index rises for ever on data that are nearly a line, and so does the gain, slowly, on long tails.
-        if (k := curve.best(separation)) < _EDGE * top:
-            return _choice(curve, k, "Calinski-Harabasz index", separation)
-        if (k := curve.best(gain)) < _EDGE * top or (top == WIDEST and gain(k) >= _GREAT_GAIN):
+        if (k := curve.best(index)) < EDGE * top:
+            return _choice(curve, k, "Calinski-Harabasz index", index)
+        if (k := curve.best(gain)) < EDGE * top or (top == WIDEST and gain(k) >= _GREAT_GAIN):
             return _choice(curve, k, _GAIN, gain)
     return _choice(curve, 1, _GAIN, gain)
 
 
-def choose_palette_size(samples: np.ndarray, weights: np.ndarray, white: float, seed: int) -> KChoice:
-    """As `choose_k`, but colours that shade into each other get as many classes as pay for themselves."""
+def choose_palette_size(white: float, samples: np.ndarray, seed: int, weights: np.ndarray | None) -> KChoice:
+    """As `choose_k`, but colours that shade into each other get a class for each gain above a fixed price."""
     curve = ErrorCurve(samples, weights, seed)
     if len(curve.points) <= MOST_COLOURS:
         return KChoice(len(curve.points), _DISTINCT, {})
-    _cover(curve, MOST_COLOURS)
+    curve.extend(MOST_COLOURS)
     gain = partial(_gain, curve)
     if groups := _groups(curve):
         return _choice(curve, groups, _GAIN, gain)
@@ -109,19 +103,13 @@ def choose_palette_size(samples: np.ndarray, weights: np.ndarray, white: float, 
     return _choice(curve, curve.best(worth), f"variance kept, less {_COLOUR_PRICE:.1%} a colour", worth)
 
 
-def _cover(curve: ErrorCurve, top: int) -> None:
-    curve.extend(top)
-    for k in _ALWAYS_SEARCHED:  # estimates are poorest for the smallest k
-        curve.search(k)
-
-
 def _gain(curve: ErrorCurve, k: int) -> float:
     """log(K / k), where one Gaussian would need K centres for the same error. No Gaussian scores above 0."""
     luck = 1.5 * math.sqrt(k - 1) / curve.rows**0.75 + 3 * (k - 1) / curve.rows  # what a small sample gains by chance
     return curve.gaussian_rate(k) - math.log(k) - luck if k > 1 else 0
 
 
-def _separation(curve: ErrorCurve, k: int) -> float:
+def _calinski_harabasz(curve: ErrorCurve, k: int) -> float:
     """The Calinski-Harabasz index, of the error that new samples would have."""
     within = curve.unexplained(k)
     return max(1 - within, 0) / within * (curve.rows - k) / (k - 1) if k > 1 else 0
@@ -129,11 +117,12 @@ def _separation(curve: ErrorCurve, k: int) -> float:
 
 def _promises_more(curve: ErrorCurve, top: int) -> bool:
     """Whether the gain is highest at the edge of the range, and not levelling off as it does on smooth data."""
+    curve.extend(top)
     gain = partial(_gain, curve)
     best = max(sorted(curve.errors), key=gain)
-    if best < _EDGE * top or gain(best) < _CLEAR_GAIN:
+    if best < EDGE * top or gain(best) < _CLEAR_GAIN:
         return False
-    return top < _FIRST_RANGE or gain(best) - gain(best // 2) > _QUICKENING * (gain(best // 2) - gain(best // 4))
+    return top < _FIRST_RANGE or gain(best) - gain(best // 2) > _ACCELERATION * (gain(best // 2) - gain(best // 4))
 
 
 def _groups(curve: ErrorCurve) -> int | None:
@@ -153,7 +142,5 @@ def _groups(curve: ErrorCurve) -> int | None:
 
 def _choice(curve: ErrorCurve, k: int, criterion: str, score: Callable[[int], float]) -> KChoice:
     top = max(curve.errors)
-    shown = (
-        curve.searched | {1, k} | {top >> shift for shift in range(top.bit_length()) if top >> shift > 8 or not shift}
-    )
-    return KChoice(k, criterion, {each: float(f"{score(each):.4g}") for each in sorted(shown)})
+    halves = {top >> shift for shift in range(top.bit_length()) if top >> shift > 8}
+    return KChoice.of(criterion, score, curve.searched | halves | {1, k, top}, k)

@@ -1,44 +1,32 @@
-"""From samples to numbered classes: the one path to the solver for all four tasks."""
+"""From samples to numbered classes, for the rows of tables and the colours of pictures."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from cso_ray.model.choose_k import choose_k
 from cso_ray.model.k_choice import KChoice
-from cso_ray.parallel.runtime import Runtime
+from cso_ray.search.shards import Block, Shards
 from cso_ray.search.solution import Solution
 from cso_ray.search.solve import solve
+from cso_ray.search.statistics import Tally, refine
 from cso_ray.settings.task import TaskSettings
 
 
-class Classes(NamedTuple):
-    solution: Solution  # its labels count from 0, in order of first appearance
-    choice: KChoice | None
-    notes: list[str]
-
-
 def classify(
-    samples: np.ndarray, settings: TaskSettings, runtime: Runtime, *, weights: np.ndarray | None = None
-) -> Classes:
-    choice = None
+    shards: Shards, summary: Block, settings: TaskSettings, choose_k: Callable[..., KChoice], **refining: Any
+) -> tuple[Solution, Tally, KChoice | None, list[str]]:
+    """Choose k if need be, search the summary, and refine on all shards. The last value holds notes for the user."""
+    runtime, choice = shards.parts.runtime, None
+    samples, weights = summary.samples, None if (summary.weights == 1).all() else summary.weights
     if settings.k == "auto":
         runtime.progress("Choosing k", None)
-        choice = choose_k(samples, settings.seed, weights=weights)
+        choice = choose_k(samples, settings.seed, weights)
     k = choice.k if choice else int(settings.k)
-    solution = solve(samples, k, settings, runtime, weights=weights)
-    return Classes(renumbered(solution), choice, range_searched(choice) + fewer_classes(len(solution.centres), k))
-
-
-def range_searched(choice: KChoice | None) -> list[str]:
-    if choice is None:
-        return []
-    if not choice.scores:
-        return [f"Chose k = {choice.k} by {choice.criterion}."]
-    top = max(choice.scores)
-    verdict = {1: "; no distinct groups were found", top: ", the widest range for this input; there may be more"}
-    return [f"k was searched from 1 to {top}{verdict.get(choice.k, '')}."]
+    found = renumbered(solve(samples, min(k, len(samples)), settings, runtime, weights=weights))
+    solution, totals = refine(shards, found, k, settings, **refining)
+    return solution, totals, choice, ([choice.note] if choice else []) + fewer_classes(len(solution.centres), k)
 
 
 def fewer_classes(found: int, k: int) -> list[str]:

@@ -1,12 +1,12 @@
 """A quick look at how samples group, from which features, their treatment and k are chosen before the search."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cso_ray.kernels.neighbours import nearest_rows
 
-_DRAWN = 320
-_REMOTE = 40
-_LEAST_WIDTH = 1.3
+_DRAWN, _REMOTE = 320, 40  # leaves: drawn at random, and farthest from those
 _ROUNDING = 0.005
 _MOST_CLASSES_SHARE = 0.6  # beyond this, most classes would have one member
 
@@ -21,20 +21,20 @@ def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(np.square(some).sum(axis=1)[:, None] + np.square(others).sum(axis=1) - 2 * some @ others.T, 0)
 
 
-class Tree:
+class Dendrogram:
     """Average linkage over a draw of the samples, whose unit is the smallest difference worth a class."""
 
     def __init__(self, samples: np.ndarray) -> None:
         self.samples = samples
-        self.leaves = samples[_cover(samples)]
+        self.leaves = samples[_leaf_rows(samples)]
         self.largest_k = min(len(self.leaves), max(2, int(_MOST_CLASSES_SHARE * len(self.leaves))))
         self._distances = np.sqrt(squared_distances(self.leaves, self.leaves))
         np.fill_diagonal(self._distances, np.inf)
-        self._merges, self._heights = _link(self._distances)
+        self._merges = list(agglomerate(self._distances.astype(np.float32), np.ones(len(self.leaves))))
         centred = self.leaves - self.leaves.mean(axis=0, dtype=float)
         products = centred @ centred.T
         self.spread = float(np.sqrt(products.trace() / len(products)))
-        # The number of directions that share the variance, were they to share it equally.
+        # The effective number of dimensions (the participation ratio).
         self.dimensions = max(float(products.trace() ** 2 / (np.square(products).sum() or 1)), 1)
 
     def spacing(self, beyond: float = 0) -> float:
@@ -44,22 +44,17 @@ class Tree:
 
     def distinct(self) -> int:
         """The number of samples that differ by more than rounding; all of them, if the leaves cannot tell."""
-        count = 1 + int((self._heights > _ROUNDING).sum())
+        count = 1 + sum(height > _ROUNDING for _, _, height in self._merges)
         return count if count < _REMOTE or len(self.leaves) == len(self.samples) else len(self.samples)
 
     def gap(self, k: int) -> float:
         """The distance between the two nearest of k groups."""
-        return float(self._heights[1 - k]) if 1 < k <= len(self.leaves) else 0.0
-
-    def contrast(self, k: int) -> float:
-        """That gap over the widest one inside a group. Evenly spread samples score about 1."""
-        # With no groups at all, gaps halve once every direction has been cut.
-        return self.gap(k) / max(self.gap(k + 1) * 2 ** (1 / self.dimensions), _LEAST_WIDTH)
+        return self._merges[1 - k][2] if 1 < k <= len(self.leaves) else 0.0
 
     def cut(self, k: int) -> np.ndarray:
         """Each leaf's group among k."""
         groups = np.arange(len(self.leaves))
-        for kept, absorbed in self._merges[: max(len(groups) - k, 0)]:
+        for kept, absorbed, _ in self._merges[: max(len(groups) - k, 0)]:
             groups[groups == absorbed] = kept
         return np.unique(groups, return_inverse=True)[1]
 
@@ -72,7 +67,7 @@ class Tree:
         return self.cut(k)[nearest_rows(self.samples, self.leaves, 1)[0][:, 0]]
 
 
-def _cover(samples: np.ndarray) -> np.ndarray:
+def _leaf_rows(samples: np.ndarray) -> np.ndarray:
     """A draw of the rows, and then those farthest from it, so that a rare class is not missed."""
     if len(samples) <= _DRAWN + _REMOTE:
         return np.arange(len(samples))
@@ -87,17 +82,18 @@ def _cover(samples: np.ndarray) -> np.ndarray:
     return np.array(rows)
 
 
-def _link(distances: np.ndarray) -> tuple[list[tuple[int, int]], np.ndarray]:
-    """The merges and their heights, lowest first. scipy's `linkage` takes longer to import than this to run."""
-    apart = distances.astype(np.float32)
-    sizes = [1] * len(apart)
-    merges, heights = [], np.empty(len(apart) - 1)
-    for step in range(len(heights)):
-        kept, absorbed = divmod(int(apart.argmin()), len(apart))
-        merges.append((kept, absorbed))
-        heights[step] = apart[kept, absorbed]
-        share = sizes[absorbed] / (sizes[kept] + sizes[absorbed])
+def agglomerate(costs: np.ndarray, sizes: np.ndarray, *, ward: bool = False) -> Iterator[tuple[int, int, float]]:
+    """Merge the cheapest pair until one group is left: the kept, the absorbed and the cost. Changes both arrays.
+
+    SciPy's `linkage` takes no weights, and importing it takes ten times as long as this does for 360 leaves.
+    """
+    np.fill_diagonal(costs, np.inf)
+    for _ in range(len(costs) - 1):
+        kept, absorbed = divmod(int(costs.argmin()), len(costs))
+        cost = float(costs[kept, absorbed])
+        yield kept, absorbed, cost
+        others = sizes if ward else 0  # the update of Lance and Williams
+        sums = (sizes[kept] + others) * costs[kept] + (sizes[absorbed] + others) * costs[absorbed] - others * cost
         sizes[kept] += sizes[absorbed]
-        apart[kept] = apart[:, kept] = (1 - share) * apart[kept] + share * apart[absorbed]
-        apart[absorbed] = apart[:, absorbed] = np.inf
-    return merges, heights
+        costs[kept] = costs[:, kept] = sums / (sizes[kept] + others)
+        costs[absorbed] = costs[:, absorbed] = np.inf

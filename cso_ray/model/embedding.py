@@ -7,17 +7,19 @@ import numpy as np
 
 from cso_ray.features.shape import unit_rows
 from cso_ray.kernels.neighbours import nearest_rows
+from cso_ray.search.pca import principal_axes
 
 MOST_EXEMPLARS = 6000
 LARGEST_K = 200
 
 _NEIGHBOURS = (2, 3, 4, 6, 8, 10, 16, 25)
-_MOST_TO_EMBED = 10  # more would bridge rare classes; more help to count classes, by bridging styles of one
-_MOST_WITH_LONERS = 200  # among more, the loneliest is just badly written
-_LONELINESS = 0.8
-_LEAST_CLASS = 2.5
-_COPY = 0.5
+_MOST_TO_EMBED = 10  # more neighbours link rare classes to others; they serve only to count classes
+_MOST_WITH_SINGLETONS = 200  # in a larger set, the most isolated sample is a badly written one, not a class
+_ISOLATION = 0.8  # how fast the cost of cutting off one sample falls with its distance from the nearest
+_LEAST_CLASS = 2.5  # the mean size of a class, below which a graph shows nothing
+_COPY = 0.5  # in noticeable differences
 _VOTERS = 5
+_WHITENING_FLOOR = 0.3  # of the mean variance
 _LARGEST_DENSE = 600
 _SPARE_VECTORS = 8
 _FILTER_DEGREE = 16
@@ -28,18 +30,18 @@ def without_copies(samples: np.ndarray) -> np.ndarray:
     """The rows left once near copies of earlier ones are gone. Copies would be each other's only neighbours."""
     rows = np.arange(len(samples))
     while True:
-        indices, squares = nearest_rows(samples[rows], samples[rows], 6)
+        indices, squares = nearest_rows(samples[rows], samples[rows], _VOTERS + 1)
         copies = ((squares < _COPY**2) & (indices < np.arange(len(rows))[:, None])).any(axis=1)
         rows = rows[~copies]
-        if not (copies & (squares[:, -1] < _COPY**2)).any():  # else a crowd of them may have hidden others
+        if not (copies & (squares[:, -1] < _COPY**2)).any():  # else all neighbours were copies, and there may be more
             return rows
 
 
-def style_axes(samples: np.ndarray) -> np.ndarray:
+def neighbour_whitening(samples: np.ndarray) -> np.ndarray:
     """A linear map that shrinks the directions in which near neighbours differ: those of style, not of class."""
-    steps = (samples[nearest_rows(samples, samples, 6)[0][:, 1:]] - samples[:, None]).reshape(-1, samples.shape[1])
-    variances, turn = np.linalg.eigh(steps.T.astype(float) @ steps)
-    return turn / np.sqrt(variances / variances.mean() + 0.3)
+    steps = samples[nearest_rows(samples, samples, _VOTERS + 1)[0][:, 1:]] - samples[:, None]
+    variances, turn = principal_axes(steps.reshape(-1, samples.shape[1]).astype(float))
+    return turn / np.sqrt(variances / variances.mean() + _WHITENING_FLOOR)
 
 
 class Graph:
@@ -57,23 +59,23 @@ class Graph:
         if neighbours > _NEIGHBOURS[0]:
             # A link counts by how many neighbours its ends share, which thins the bridges between groups.
             strongest = self._weights(neighbours).max(axis=1, keepdims=True)
-            circles = links + _matrix(np.arange(len(strongest))[:, None], strongest)
-            circles = circles * (circles * circles).sum(axis=1)[:, None] ** -0.5
-            links = (circles @ circles.T * (links > 0)) ** 2 + 1e-4 * links
+            shared = links + _matrix(np.arange(len(strongest))[:, None], strongest)
+            shared = shared * (shared * shared).sum(axis=1)[:, None] ** -0.5
+            links = (shared @ shared.T * (links > 0)) ** 2 + 1e-4 * links
         links = _normalised(links)
         values, vectors = np.linalg.eigh(links) if isinstance(links, np.ndarray) else _top_eigen(links, k)
         places = vectors[:, -k:]
-        if neighbours > _NEIGHBOURS[0] and len(places) <= _MOST_WITH_LONERS:
-            # A class of one has no eigenvector. It takes the axis of a cut that costs more than parting with it.
+        if neighbours > _NEIGHBOURS[0] and len(places) <= _MOST_WITH_SINGLETONS:
+            # A class of one has no eigenvector. It replaces one whose cut costs more than cutting it off.
             nearest = self._squares[:, 0] / np.median(self._squares[:, 0])
             for axis, row in enumerate(np.argsort(-nearest)[: k - 1]):
-                if np.exp(-_LONELINESS * nearest[row]) < 1 - values[axis - k]:
+                if np.exp(-_ISOLATION * nearest[row]) < 1 - values[axis - k]:
                     places[:, axis] = places[row] = 0
                     places[row, axis] = 1
         return unit_rows(places).astype(np.float32)
 
     def eigengaps(self, top: int) -> dict[int, float]:
-        """For each k from 2 to `top`, how much dearer it is to cut the graph once more."""
+        """For each k from 2 to `top`, how much more the next cut of the graph costs."""
         gaps: dict[int, float] = {}
         for neighbours, group in groupby(range(2, top + 1), self._neighbours):
             ks = list(group)
@@ -83,14 +85,14 @@ class Graph:
         return gaps
 
     def _neighbours(self, k: int) -> int:
-        """Few enough that a class of half the usual size can keep to itself."""
+        """Few enough that the members of a class of half the mean size need link only to each other."""
         return max((count for count in _NEIGHBOURS if 2 * k * count <= len(self._indices)), default=2)
 
     def _weights(self, neighbours: int) -> np.ndarray:
         """How near each sample's neighbours are, on the scale of the spacing at both ends."""
         squares = self._squares[:, :neighbours]
         reach = np.sqrt(squares[:, -1])
-        sharpness = 1 if neighbours < _MOST_TO_EMBED else 2  # of few neighbours, none can be spared
+        sharpness = 1 if neighbours < _MOST_TO_EMBED else 2  # with few neighbours, even the farthest must count
         return np.exp(-np.minimum(sharpness * squares / (reach[:, None] * reach[self._indices[:, :neighbours]]), 30))
 
     def _links(self, neighbours: int) -> Any:

@@ -1,21 +1,28 @@
 """The squared error of the best partition for each k, found on a coreset with the work shared between values of k."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 
+from cso_ray.model.dendrogram import agglomerate
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.coreset import Sensitivities, agrees, sampling_error
 from cso_ray.search.labelling import check_values, label_rows
+from cso_ray.search.pca import principal_axes
 from cso_ray.search.problem import Problem
-from cso_ray.search.solve import as_problem, solve
+from cso_ray.search.solve import as_problem, assign, solve
 from cso_ray.settings.search import SearchSettings
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 10_000, 1 << 20
 _NEGLIGIBLE = 1e-14
 _MOST_REDRAWS = 3
+_ALWAYS_SEARCHED = range(2, 7)  # estimates are poorest for the smallest k
+_FEWEST_MEMBERS = 5  # fewer do not show a spread
+_LOST_MEMBERS = 3  # a few neighbours may lie close by chance, so a class's spread is widened by n / (n - this)
+_WIDEST_GAP = 1e6
 
 
 class ErrorCurve:
@@ -43,12 +50,12 @@ class ErrorCurve:
         self._variances, self._blur = _spread(self.points, self._weights)
         self.errors: dict[int, float] = {}  # mean squared errors; estimates, but for those in `searched`
         self.searched: set[int] = set()
-        self._starts: dict[int, np.ndarray] = {}
+        self._centres: dict[int, np.ndarray] = {}
 
     def extend(self, top: int) -> None:
-        """Estimate the errors up to `top`. If the error on all rows belies the coreset, all starts anew on another."""
+        """Estimate the errors up to `top`. If the error on all rows contradicts the coreset, another is drawn."""
         for redraws_left in range(_MOST_REDRAWS, -1, -1):
-            start = self._starts[max(self._starts)] if self._starts else None
+            start = self._centres[max(self._centres)] if self._centres else None
             centres, masses, error = self._solve(min(top * 3 // 2, len(self.points)), start)
             if len(self._whole.samples) <= self._size or not redraws_left:
                 break
@@ -56,14 +63,23 @@ class ErrorCurve:
             if agrees(error, labelling.cost / self._total, sampling_error(len(centres), self._size)):
                 break
             self._take(Sensitivities.of(self._whole, centres, labelling.labels).coreset(self._size, self._rng))
-        for merged, added in _ward_merges(centres, masses):
-            if len(merged) <= top and len(merged) not in self.searched:
-                self._starts[len(merged)], self.errors[len(merged)] = merged, error + added
+        alive, centres = np.ones(len(centres), bool), centres.copy()
+        costs = np.array([np.square(centres - centre).sum(axis=1) for centre in centres])
+        merges = agglomerate(costs / (1 / masses + 1 / masses[:, None]), masses, ward=True)
+        for k in range(len(centres), 0, -1):
+            if k <= top and k not in self.searched:
+                self._centres[k], self.errors[k] = centres[alive], error
+            for kept, absorbed, cost in islice(merges, 1):
+                centres[kept] = np.average(centres[[kept, absorbed]], 0, masses[[kept, absorbed]])
+                alive[absorbed], error = False, error + cost
+        for k in _ALWAYS_SEARCHED:
+            self.search(k)
 
     def search(self, k: int) -> None:
         if k in self.errors and k not in self.searched:
             self.searched.add(k)
-            self.errors[k] = min(self.errors[k], self._solve(k, self._starts[k])[2])
+            self._centres[k], _, error = self._solve(k, self._centres[k])
+            self.errors[k] = min(self.errors[k], error)
 
     def best(self, score: Callable[[int], float]) -> int:
         """The k that scores highest, once it and its neighbours have been searched."""
@@ -78,6 +94,27 @@ class ErrorCurve:
     def _solve(self, k: int, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, float]:
         found = solve(self.points, k, self._settings, Runtime(LocalPool(1)), weights=self._weights, start=start)
         return found.centres, np.bincount(found.labels, self._weights), found.inertia
+
+    def parts(self, k: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The points of each class, with the number of rows that each stands for."""
+        labels = assign(self.points, self._centres[k], Runtime(LocalPool(1))).labels
+        return [(self.points[labels == n], self._weights[labels == n] * self.rows) for n in range(k)]
+
+    def narrowest_gap(self, k: int) -> float:
+        """The least distance between two classes' means, in sums of their standard deviations along that line."""
+        parts = self.parts(k)
+        if k == 1 or min(len(points) for points, _ in parts) < _FEWEST_MEMBERS:
+            return 0
+        means = np.array([np.average(points, 0, weights) for points, weights in parts])
+        # Both sides of the ratio come out times the distance, which spares a division by it.
+        spreads, distances = np.empty((2, k, k))
+        for n, (points, weights) in enumerate(parts):
+            lines = means - means[n]
+            variances = np.average(np.square((points - means[n]) @ lines.T), 0, weights)
+            spreads[n] = np.sqrt(variances * len(points) / (len(points) - _LOST_MEMBERS))
+            distances[n] = np.square(lines).sum(axis=1)
+        pairs = np.triu_indices(k, 1)
+        return float(1 / max(((spreads + spreads.T)[pairs] / distances[pairs]).max(), 1 / _WIDEST_GAP))
 
     def unexplained(self, k: int) -> float:
         """The share of the variance that k centres would leave among new samples."""
@@ -101,33 +138,10 @@ def _spread(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]
     A value stands for all that round to it. Without that blur, a grid of whole numbers would look like groups.
     """
     offsets = (points - weights @ points) * np.sqrt(weights)[:, None]
-    if points.shape[1] > len(points):
-        blur, covariance = np.zeros(1), offsets @ offsets.T
-    else:
+    blur = np.zeros(1)
+    if points.shape[1] <= len(points):
         steps = np.diff(np.sort(points, axis=0), axis=0)
         blur = np.where(steps.any(axis=0), steps.min(axis=0, where=steps > 0, initial=np.inf), 0) ** 2 / 12
-        covariance = offsets.T @ offsets + np.diag(blur)
-    variances = np.linalg.eigvalsh(covariance)[::-1]
+        offsets = np.vstack([offsets, np.diag(np.sqrt(blur))])
+    variances = principal_axes(offsets)[0]
     return variances[variances >= variances[0] * _NEGLIGIBLE], float(blur.sum())
-
-
-def _ward_merges(centres: np.ndarray, masses: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """The centres as the cheapest pair is merged again and again, with the error that the merges have added."""
-    centres, masses, alive = centres.copy(), masses.copy(), np.ones(len(centres), bool)
-
-    def costs_of(at: int) -> np.ndarray:
-        costs = np.square(centres - centres[at]).sum(axis=1) * masses * masses[at] / (masses + masses[at])
-        costs[~alive] = costs[at] = np.inf
-        return costs
-
-    costs, added = np.array([costs_of(at) for at in range(len(centres))]), 0.0
-    yield centres[alive], added
-    while alive.sum() > 1:
-        kept, lost = divmod(int(costs.argmin()), len(costs))
-        added += costs[kept, lost]
-        masses[kept] += masses[lost]
-        centres[kept] += (centres[lost] - centres[kept]) * masses[lost] / masses[kept]
-        alive[lost] = False
-        costs[lost] = costs[:, lost] = np.inf
-        costs[kept] = costs[:, kept] = costs_of(kept)
-        yield centres[alive], added

@@ -9,13 +9,13 @@ from cso_ray.errors import InputError
 from cso_ray.features.depth import Whites, on_one_scale
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.model import selection
-from cso_ray.model.classify import classify, fewer_classes
+from cso_ray.model.classify import fewer_classes, renumbered
 from cso_ray.model.k_choice import KChoice
 from cso_ray.model.models import PictureModel, inherited_settings
 from cso_ray.model.planner import Planner
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.solution import Solution
-from cso_ray.search.solve import assign, margins
+from cso_ray.search.solve import assign, margins, solve
 from cso_ray.settings.features import FeatureSettings
 from cso_ray.settings.task import TaskName
 
@@ -40,7 +40,7 @@ class Sorting(NamedTuple):
 
 def fit(task: TaskName, description: Description, settings: FeatureSettings, runtime: Runtime) -> Sorting:
     """Choose the features, k and the space to search in, and search."""
-    count = len(description["fullness"])
+    count = len(description["depth"])
     if settings.k != "auto" and settings.k > count:
         raise InputError(f"k is {settings.k}, but the number of {task} is only {count}.")
     runtime.progress("Comparing", None)
@@ -49,10 +49,10 @@ def fit(task: TaskName, description: Description, settings: FeatureSettings, run
     planner = Planner(features)
     choice = planner.choose_k() if settings.k == "auto" else None
     asked = choice.k if choice else int(settings.k)
-    k = min(asked, features.tree.distinct())
+    k = min(asked, features.dendrogram.distinct())
     transform, weights = planner.plan(k)
-    samples = transform.enter(features.raw)
-    solution = classify(samples, settings.changed(k=k), runtime, weights=weights).solution
+    samples = transform.embed(features.raw)
+    solution = renumbered(solve(samples, k, settings, runtime, weights=weights))
     notes = fewer_classes(len(solution.centres), asked) + depth_notes
     words = selection.in_words(features.parts)
     if settings.by == "auto":
@@ -79,7 +79,7 @@ def predict(model: PictureModel, description: Description, settings: FeatureSett
     assert model.transform
     description, _, notes = on_one_scale(description, model.whites)
     features = selection.joined_values(description, model.parts)
-    samples = model.transform.enter(features)
+    samples = model.transform.embed(features)
     solution = assign(samples, model.centres, runtime, squared=settings.squared)
     facts = {"features": selection.by_option(model.parts)}
     confidence = margins(samples, model.centres, runtime)

@@ -1,4 +1,4 @@
-"""The space in which the swarm searches, and the way into it for new samples."""
+"""The space in which the swarm searches, and how new samples are mapped into it."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ from cso_ray.model.embedding import interpolate
 
 @dataclass(frozen=True)
 class FeatureTransform:
-    """A linear map of the features; then perhaps a scaling to unit length; then perhaps a place among exemplars."""
+    """A linear map of the features; then perhaps a scaling to unit length; then perhaps a spectral embedding."""
 
     origin: np.ndarray
     axes: np.ndarray
     spherical: bool = False
     exemplars: np.ndarray | None = None
-    places: np.ndarray | None = None
+    places: np.ndarray | None = None  # of the exemplars, in the embedding
 
     def __post_init__(self) -> None:  # it may come from a model file
         check_shape("origin", self.origin, None)
@@ -28,7 +28,7 @@ class FeatureTransform:
 
     @property
     def width(self) -> int:
-        """The columns that `enter` gives."""
+        """The columns that `embed` gives."""
         return (self.axes if self.places is None else self.places).shape[1]
 
     def project(self, features: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ class FeatureTransform:
         projected = np.vstack([((part.astype(float) - self.origin) @ self.axes).astype(np.float32) for part in parts])
         return unit_rows(projected) if self.spherical else projected
 
-    def enter(self, features: np.ndarray) -> np.ndarray:
+    def embed(self, features: np.ndarray) -> np.ndarray:
         projected = self.project(features)
         if self.exemplars is None or self.places is None:
             return projected

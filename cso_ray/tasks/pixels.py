@@ -13,12 +13,12 @@ from cso_ray.features.colour_space import CAMERA_TYPES, ColourSpace
 from cso_ray.features.depth import Depth, Whites
 from cso_ray.io.pictures import Origin, checksum_of, origins_of, pages_of, to_rgb, with_checksum
 from cso_ray.model.choose_k import choose_palette_size
-from cso_ray.model.classify import classify, fewer_classes, range_searched
+from cso_ray.model.classify import classify
 from cso_ray.model.models import PixelsModel, inherited_settings
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.shards import Shards
-from cso_ray.search.statistics import evaluate, refine
+from cso_ray.search.statistics import evaluate
 from cso_ray.settings.pixels import PixelsSettings
 from cso_ray.tasks.drawn_samples import drawn_samples
 from cso_ray.tasks.job import Job
@@ -60,14 +60,9 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
     if model:
         solution, totals = evaluate(shards, model.centres.astype(float), settings.squared)
     else:
-        if settings.k == "auto":
-            runtime.progress("Choosing k", None)
-            choice = choose_palette_size(*summary, 100 if space.lab else space.full, settings.seed)
-        k = choice.k if choice else int(settings.k)
-        searched = settings.changed(k=min(k, len(summary.samples)))
-        solution = classify(summary.samples, searched, runtime, weights=summary.weights).solution
-        solution, totals = refine(shards, solution, k, settings, snap=space.snapped)
-        notes += range_searched(choice) + fewer_classes(len(solution.centres), k)
+        choose_k = partial(choose_palette_size, 100 if space.lab else space.full)
+        solution, totals, choice, found = classify(shards, summary, settings, choose_k, snap=space.snapped)
+        notes += found
         model = PixelsModel(task="pixels", settings=inherited_settings(settings), centres=solution.centres, space=space)
 
     counts, palette = totals.mass.round().astype(np.int64), space.palette(solution.centres)

@@ -12,12 +12,13 @@ from cso_ray.io.tables.table import Format, Table
 from cso_ray.io.tables.text import TextTable
 from cso_ray.io.truth import read_truth
 from cso_ray.model.accuracy import accuracy
-from cso_ray.model.classify import classify, fewer_classes, range_searched
+from cso_ray.model.choose_k import choose_k
+from cso_ray.model.classify import classify
 from cso_ray.model.models import TableModel, inherited_settings
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.shards import Moments, Shards
-from cso_ray.search.statistics import evaluate, refine
+from cso_ray.search.statistics import evaluate
 from cso_ray.settings.table import TableSettings
 from cso_ray.tasks.drawn_samples import drawn_samples
 from cso_ray.tasks.job import Job
@@ -54,18 +55,10 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
     if model:
         solution, totals = evaluate(shards, model.centres.astype(float), settings.squared, labels=truth is not None)
     else:
-        weights = summary.weights if columns.weight or not shards.held else None
-        solution, choice, _ = classify(summary.samples, settings, runtime, weights=weights)
-        k = choice.k if choice else int(settings.k)
-        solution, totals = refine(shards, solution, k, settings, labels=truth is not None)
-        notes += _swamping(shards.moments, names) + range_searched(choice) + fewer_classes(len(totals.members), k)
-        fitted = {
-            "centres": solution.centres,
-            "scale": scale,
-            "columns": columns.used,
-            "vector_lengths": columns.lengths,
-        }
-        model = TableModel(task="table", settings=inherited_settings(settings), **cast(Any, fitted))
+        solution, totals, choice, found = classify(shards, summary, settings, choose_k, labels=truth is not None)
+        notes += _swamping(shards.moments, names) + found
+        fitted: dict[str, Any] = {"scale": scale, "columns": columns.used, "vector_lengths": columns.lengths}
+        model = TableModel(task="table", settings=inherited_settings(settings), centres=solution.centres, **fitted)
 
     outcome = TableOutcome(
         settings=settings,

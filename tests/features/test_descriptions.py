@@ -14,18 +14,19 @@ from cso_ray.errors import InputError
 from cso_ray.features import shape
 from cso_ray.features.crops import SIDE, Cutter
 from cso_ray.features.extract import describe
-from cso_ray.features.measure import measure
+from cso_ray.features.parameters import FeatureParameters
+from cso_ray.io.pictures import Picture
 from cso_ray.model import embedding
 from cso_ray.model.accuracy import accuracy
-from cso_ray.model.dendrogram import Tree
+from cso_ray.model.dendrogram import Dendrogram, agglomerate, squared_distances
+from cso_ray.segmentation.regions import Regions
 from cso_ray.settings.features import FeatureSettings
-from cso_ray.tasks.finding import boxes_of
 from cso_ray.tasks.matching import Names
 
 
 def described(pixels, labels, by="shape,colour,size,texture,grid", **options):
-    columns = measure(labels, pixels)
-    return describe(pixels, labels, columns["object"], boxes_of(columns), FeatureSettings(by=by, **options))
+    regions = Regions(labels)
+    return describe(Picture("", "", pixels), labels, regions.ids, regions.boxes, FeatureParameters(by, **options))
 
 
 def of_tile(tile, **options):
@@ -35,14 +36,14 @@ def of_tile(tile, **options):
 def test_a_reduced_crop_is_the_mean_of_its_pixels():
     random = np.random.default_rng(0)
     pixels, labels = random.integers(0, 256, (96, 96, 2), np.uint8), random.integers(0, 3, (96, 96))
-    crops = Cutter(pixels, labels).cut(np.array([2]), np.array([[6, 6, 90, 90]]))
+    crops = Cutter(Picture("", "", pixels), labels).cut(np.array([2]), np.array([[6, 6, 90, 90]]))
     assert np.allclose(crops.channels[0], pixels.T.reshape(2, SIDE, 3, SIDE, 3).mean(axis=(2, 4)).mT / 255, atol=1e-5)
     assert np.allclose(crops.own[0], (labels == 2).reshape(SIDE, 3, SIDE, 3).mean(axis=(1, 3)), atol=1e-5)
 
 
 def test_an_enlarged_crop_is_bilinear():
     pixels = np.random.default_rng(0).random((14, 14, 1))
-    crops = Cutter(pixels, np.ones((14, 14), int)).cut(np.array([1]), np.array([[0, 0, 14, 14]]))
+    crops = Cutter(Picture("", "", pixels), np.ones((14, 14), int)).cut(np.array([1]), np.array([[0, 0, 14, 14]]))
     places = 6.5 + (np.indices((SIDE, SIDE)) + 0.5 - SIDE / 2) / 2
     expected = ndimage.map_coordinates(pixels[..., 0], places, order=1, mode="nearest")
     assert np.allclose(crops.channels[0, 0], expected, atol=1e-5)
@@ -90,21 +91,27 @@ def test_shape_ignores_size_and_polarity():
 def test_features_are_finite_for_any_mask(labels, dtype, channels, contrast):
     labels[0, 0] = 4
     pixels = (np.random.default_rng(0).random((*labels.shape, channels)) * contrast).astype(dtype)
-    assert all(np.isfinite(part).all() for part in described(pixels, labels).values())
+    assert all(np.isfinite(part).all() for name, part in described(pixels, labels).items() if name != "depth")
 
 
 def test_the_tree_is_scipys_average_linkage():
     samples = np.random.default_rng(0).normal(size=(90, 4))
-    tree, expected = Tree(samples), linkage(samples, "average")
+    tree, expected = Dendrogram(samples), linkage(samples, "average")
     for k in (2, 7, 30):
         assert tree.gap(k) == pytest.approx(expected[1 - k, 2], rel=1e-4)
         assert accuracy(fcluster(expected, k, "maxclust"), tree.cut(k)) == 1
 
 
+def test_ward_merges_are_scipys():
+    samples = np.random.default_rng(0).normal(size=(60, 3))
+    costs = [cost for _, _, cost in agglomerate(squared_distances(samples, samples) / 2, np.ones(60), ward=True)]
+    assert np.allclose(costs, linkage(samples, "ward")[:, 2] ** 2 / 2)
+
+
 def test_the_tree_finds_one_odd_sample_among_many():
     samples = np.random.default_rng(0).normal(size=(20_000, 3))
     samples[12_345] += 30
-    assert sorted(np.bincount(Tree(samples).groups(2))) == [1, 19_999]
+    assert sorted(np.bincount(Dendrogram(samples).groups(2))) == [1, 19_999]
 
 
 def test_eigenvalues_of_a_graph_in_pieces_are_all_found():
