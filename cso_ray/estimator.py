@@ -21,25 +21,6 @@ from cso_ray.search.solution import Solution
 from cso_ray.search.solve import assign, solve
 from cso_ray.settings.search import SearchSettings
 
-_SETTINGS = [
-    "algorithm",
-    "objective",
-    "effort",
-    "max_time",
-    "target_cost",
-    "backend",
-    "address",
-    "islands",
-    "restarts",
-    "migration_interval",
-    "population",
-    "generations",
-    "mr",
-    "smp",
-    "srd",
-    "c",
-]
-
 
 class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """Centre-based clustering by Cat Swarm Optimization; it stands in for KMeans.
@@ -133,7 +114,8 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        options = {name: getattr(self, name) for name in _SETTINGS} | (self.algorithm_params or {})
+        options = {name: value for name, value in vars(self).items() if name in SearchSettings.model_fields}
+        options |= self.algorithm_params or {}
         settings = SearchSettings.checked(seed=int(seed), workers=self._workers(), **options)
         samples = self._samples(X, reset=True)
         with open_runtime(settings) as runtime:

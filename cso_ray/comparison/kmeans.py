@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from cso_ray.kernels.chance import dice_from
+from cso_ray.kernels.random import rng_state_from
 from cso_ray.kernels.seeding import seed_centres
 from cso_ray.search.algorithms.population import CALL_WORK, Population, PopulationSearch, evaluated, fitness
 from cso_ray.search.algorithms.protocol import Epoch
@@ -22,7 +22,7 @@ class KMeans(PopulationSearch):
     def start(self, epoch: Epoch, centres: np.ndarray | None) -> Population:
         problem, (points, weights) = epoch.problem, epoch.problem.in_frame()
         d = problem.samples.shape[1]
-        seeds = seed_centres(points, weights, d, points[:0], problem.k, True, dice_from(epoch.rng))
+        seeds = seed_centres(points, weights, d, points[:0], problem.k, True, rng_state_from(epoch.rng))
         epoch.work += 4 * len(points) * problem.k * (d + 12) + CALL_WORK
         state = Population(*evaluated(epoch, problem.frame.leave(seeds, d)[None]))
         for _ in range(_MOST_STEPS):

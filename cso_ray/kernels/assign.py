@@ -31,13 +31,13 @@ class Targets(NamedTuple):
         return cls(padded(centres), frame.origin, frame.scale, rough, blur)
 
 
-class Workspace(NamedTuple):
+class Buffers(NamedTuple):
     batch: np.ndarray
     factors: np.ndarray
     ranking: Ranking
 
     @classmethod
-    def beside(cls, targets: Targets) -> "Workspace":
+    def beside(cls, targets: Targets) -> "Buffers":
         room, width = targets.rough.shape
         ranking = Ranking.empty(width, np.float32)
         ranking.starts[:] = np.arange(0, BATCH * width, width)
@@ -46,20 +46,20 @@ class Workspace(NamedTuple):
 
 @kernel
 def assign_rows(
-    rows: np.ndarray, weights: np.ndarray, targets: Targets, space: Workspace, labels: np.ndarray, gaps: np.ndarray
+    rows: np.ndarray, weights: np.ndarray, targets: Targets, buffers: Buffers, labels: np.ndarray, gaps: np.ndarray
 ) -> tuple[float, float]:
     """Write each row's nearest centre (the first of equals); return the sums of squared and of plain distances.
 
     `gaps` has a row per row or none. It takes the distances to the two nearest centres, times `targets.scale`.
     """
     n, d = rows.shape
-    ranked, distances = space.ranking.labels, space.ranking.distances
+    ranked, distances = buffers.ranking.labels, buffers.ranking.distances
     sure = 1 - _ULP * (tag_mask(len(targets.rough)) + d + 16)
     inertia = jc = 0.0
     for start in range(0, n, BATCH):
         count = min(BATCH, n - start)
-        enter_frame(rows[start : start + count], targets.origin, targets.scale, space.batch)
-        rank(space.batch, count, d, targets.rough, space.factors, space.ranking)
+        enter_frame(rows[start : start + count], targets.origin, targets.scale, buffers.batch)
+        rank(buffers.batch, count, d, targets.rough, buffers.factors, buffers.ranking)
         # Sums per batch keep the rounding error of 30 million terms near that of a few thousand.
         batch_inertia = batch_jc = 0.0
         for lane in range(count):

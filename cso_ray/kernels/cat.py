@@ -13,7 +13,7 @@ BLOCK = 16  # rows that are skipped together when no centre that they name has m
 RATIO, STEP = range(2)
 
 
-class Terrain(NamedTuple):
+class PackedData(NamedTuple):
     """What cats search: padded rows in a frame, neighbours together, with weights that average 1."""
 
     points: np.ndarray
@@ -27,16 +27,16 @@ class Cat(NamedTuple):
     centres: np.ndarray
     totals: np.ndarray
     notes: np.ndarray  # per cluster, RATIO: Hartigan's leaving over joining factor; STEP: slack yet to be taken
-    named: np.ndarray  # per block, a bit for each label or rival in it, modulo 64
+    named: np.ndarray  # per block, a bit for each label or runner-up in it, modulo 64
     seen: np.ndarray  # the centres as the slacks last saw them
     factors: np.ndarray  # Hartigan's joining factors
     slack: np.ndarray
     labels: np.ndarray
-    rivals: np.ndarray
+    runners_up: np.ndarray
 
     @classmethod
-    def empty(cls, terrain: Terrain, k: int) -> "Cat":
-        (n, width), real = terrain.points.shape, terrain.points.dtype
+    def empty(cls, data: PackedData, k: int) -> "Cat":
+        (n, width), real = data.points.shape, data.points.dtype
         far = far_centres(k, width, real)
         layout: list[tuple[tuple[int, ...], Any]] = [
             ((k, width), np.float64),
@@ -59,7 +59,7 @@ class Cat(NamedTuple):
         return cat
 
 
-class Bench(NamedTuple):
+class Workspace(NamedTuple):
     """Scratch that the cats of one island share."""
 
     ranking: Ranking
@@ -70,9 +70,9 @@ class Bench(NamedTuple):
     work: np.ndarray  # one number: the work done so far
 
     @classmethod
-    def empty(cls, terrain: Terrain, k: int) -> "Bench":
-        n, width = terrain.points.shape
-        ranking = Ranking.empty(width, terrain.points.dtype)
+    def empty(cls, data: PackedData, k: int) -> "Workspace":
+        n, width = data.points.shape
+        ranking = Ranking.empty(width, data.points.dtype)
         rows, changed = np.zeros(n + 1, np.uint32), np.zeros(k, np.bool_)
         return cls(ranking, rows, np.zeros(max(n, 3 * k)), changed, np.zeros((k, width)), np.zeros(1))
 
@@ -91,26 +91,26 @@ def cost_of(cat: Cat) -> float:
 
 
 @inline
-def become(cat: Cat, other: Cat, bench: Bench) -> None:
+def copy_cat(cat: Cat, other: Cat, space: Workspace) -> None:
     copy_into(cat.memory, other.memory)
-    bench.work[0] += len(cat.memory)
+    space.work[0] += len(cat.memory)
 
 
 @inner
-def list_members(cat: Cat, bench: Bench) -> np.intp:
-    """Put the rows of the clusters marked in `bench.changed` into `bench.rows`, and count them."""
+def list_members(cat: Cat, space: Workspace) -> np.intp:
+    """Put the rows of the clusters marked in `space.changed` into `space.rows`, and count them."""
     wanted, count, looked = np.uint64(0), np.uintp(0), 0
     for j in range(len(cat.centres)):
-        if bench.changed[j]:
+        if space.changed[j]:
             wanted |= bit(j)
     for block in range(len(cat.named)):
         if cat.named[block] & wanted:
             named = np.uint64(0)
             for i in range(np.uintp(block * BLOCK), np.uintp(min((block + 1) * BLOCK, len(cat.labels)))):
-                named |= bit(cat.labels[i]) | bit(cat.rivals[i])
-                bench.rows[count] = i
-                count += np.uintp(bench.changed[cat.labels[i]])
+                named |= bit(cat.labels[i]) | bit(cat.runners_up[i])
+                space.rows[count] = i
+                count += np.uintp(space.changed[cat.labels[i]])
             cat.named[block] = named
             looked += BLOCK
-    bench.work[0] += 50 * looked + 30 * len(cat.named)
+    space.work[0] += 50 * looked + 30 * len(cat.named)
     return np.intp(count)

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cso_ray.kernels.chance import draw, uniform
 from cso_ray.kernels.compile import inline, inner, kernel
+from cso_ray.kernels.random import draw, uniform
 from cso_ray.kernels.rows import Frame, enter_frame
 from cso_ray.kernels.simd import (
     LANES,
@@ -23,7 +23,7 @@ from cso_ray.kernels.simd import (
 from cso_ray.kernels.tiles import TILE, aligned, far_centres, four_distances, tag_mask
 
 
-class Field(NamedTuple):
+class TiledSamples(NamedTuple):
     """The samples, laid out for thousands of passes, and scratch. Rows of no weight fill up the last tile."""
 
     n: int
@@ -41,7 +41,7 @@ class Field(NamedTuple):
     squares: np.ndarray
 
     @classmethod
-    def of(cls, samples: np.ndarray, weights: np.ndarray, k: int, frame: Frame, dtype: Any) -> "Field":
+    def of(cls, samples: np.ndarray, weights: np.ndarray, k: int, frame: Frame, dtype: Any) -> "TiledSamples":
         (n, d), width = samples.shape, len(frame.origin)
         room = -(-n // TILE) * TILE
         rows, tiles = aligned((room, width), np.float64), aligned((room // TILE, width, TILE), dtype)
@@ -56,23 +56,28 @@ class Field(NamedTuple):
 
 
 @kernel
-def evaluate(field: Field, squared: bool, candidates: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> None:
+def evaluate(tiled: TiledSamples, squared: bool, candidates: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> None:
     """Partition by each candidate (eq. 4), move its centres to the means, and write the cost (eq. 3).
 
     `labels` takes the partitions, unless it has no rows.
     """
     for index in range(len(candidates)):
-        _partition(field, candidates[index])
-        _move_to_means(field, candidates[index])
-        costs[index] = _cost(field, squared)
+        _partition(tiled, candidates[index])
+        _move_to_means(tiled, candidates[index])
+        costs[index] = _cost(tiled, squared)
         if len(labels):
-            for i in range(field.n):
-                labels[index, i] = field.labels[i]
+            for i in range(tiled.n):
+                labels[index, i] = tiled.labels[i]
 
 
 @kernel
 def draw_means(
-    field: Field, favourites: np.ndarray, greed: float, odds: np.ndarray, dice: np.ndarray, candidates: np.ndarray
+    tiled: TiledSamples,
+    favourites: np.ndarray,
+    greed: float,
+    odds: np.ndarray,
+    rng_state: np.ndarray,
+    candidates: np.ndarray,
 ) -> None:
     """For each candidate, give every sample a class by chance and move the centres to the means of those classes.
 
@@ -81,46 +86,46 @@ def draw_means(
     """
     for index in range(len(candidates)):
         row = min(index, len(favourites) - 1)
-        for i in range(field.n):
-            if greed > 0 and uniform(dice) < greed:
+        for i in range(tiled.n):
+            if greed > 0 and uniform(rng_state) < greed:
                 label = np.intp(favourites[row, i])
             elif len(odds):
-                label = np.intp(draw(odds[i], dice))
+                label = np.intp(draw(odds[i], rng_state))
             else:
-                label = np.intp(uniform(dice) * candidates.shape[1])
-            field.labels[i] = label
-        _move_to_means(field, candidates[index])
+                label = np.intp(uniform(rng_state) * candidates.shape[1])
+            tiled.labels[i] = label
+        _move_to_means(tiled, candidates[index])
 
 
 @inline
-def _partition(field: Field, centres: np.ndarray) -> None:
+def _partition(tiled: TiledSamples, centres: np.ndarray) -> None:
     """As `tiles.rank`, but on tiles that are already filled, and without the second nearest."""
-    tiles, rough = field.tiles, field.rough
-    enter_frame(centres, field.origin, field.scale, rough)
+    tiles, rough = tiled.tiles, tiled.rough
+    enter_frame(centres, tiled.origin, tiled.scale, rough)
     mask = tag_mask(len(rough))
-    for first in range(0, len(field.labels), TILE):
+    for first in range(0, len(tiled.labels), TILE):
         low = high = filled(lanes(tiles, 0), np.inf)
         for j in range(0, len(rough), 4):
             lows, highs = four_distances(tiles, first * rough.shape[1], centres.shape[1], rough, j)
             for step in range(4):
                 low = smaller(low, tagged(lows[step], mask, j + step))
                 high = smaller(high, tagged(highs[step], mask, j + step))
-        store_tags(field.labels, first, low, mask)
-        store_tags(field.labels, first + LANES, high, mask)
+        store_tags(tiled.labels, first, low, mask)
+        store_tags(tiled.labels, first + LANES, high, mask)
 
 
 @inner
-def _move_to_means(field: Field, centres: np.ndarray) -> None:
-    """Write the means to `centres` and `field.sums[0]`. An empty class keeps its centre, held to the samples' box."""
-    rows, weights, sums, masses = field.rows, field.weights, field.sums, field.masses
+def _move_to_means(tiled: TiledSamples, centres: np.ndarray) -> None:
+    """Write the means to `centres` and `tiled.sums[0]`. An empty class keeps its centre, held to the samples' box."""
+    rows, weights, sums, masses = tiled.rows, tiled.weights, tiled.sums, tiled.masses
     k, width = sums.shape[1:]
     zeros = filled(quad(rows, 0), 0.0)
     for at in range(0, sums.size, 4):
         store(sums, at, zeros)
     for at in range(0, masses.size, 4):
         store(masses, at, zeros)
-    for i in range(0, field.n, 4):
-        own, shares = _four(field.labels, i), _four(weights, i)
+    for i in range(0, tiled.n, 4):
+        own, shares = _four(tiled.labels, i), _four(weights, i)
         for step in range(4):
             masses[step, own[step]] += shares[step]
         for f in range(0, width, 4):
@@ -134,16 +139,16 @@ def _move_to_means(field: Field, centres: np.ndarray) -> None:
                 sums[0, j, f] = (sums[0, j, f] + sums[1, j, f] + sums[2, j, f] + sums[3, j, f]) / mass
                 centres[j, f] = sums[0, j, f]
             else:
-                centres[j, f] = min(max(centres[j, f], field.box[0, f]), field.box[1, f])
+                centres[j, f] = min(max(centres[j, f], tiled.box[0, f]), tiled.box[1, f])
 
 
 @inline
-def _cost(field: Field, squared: bool) -> float:
-    rows, means, squares = field.rows, field.sums, field.squares
+def _cost(tiled: TiledSamples, squared: bool) -> float:
+    rows, means, squares = tiled.rows, tiled.sums, tiled.squares
     width = rows.shape[1]
     cost = zeros = filled(quad(rows, 0), 0.0)
-    for i in range(0, field.n, 4):
-        own = _four(field.labels, i)
+    for i in range(0, tiled.n, 4):
+        own = _four(tiled.labels, i)
         first = second = third = fourth = zeros
         for f in range(0, width, 4):
             at = i * width + f
@@ -154,8 +159,8 @@ def _cost(field: Field, squared: bool) -> float:
         four = (first, second, third, fourth)
         for step in range(4):
             squares[np.uintp(i + step)] = total(four[step])
-    for i in range(0, field.n, 4):
-        cost = multiply_add(quad(squares, i) if squared else root(quad(squares, i)), quad(field.weights, i), cost)
+    for i in range(0, tiled.n, 4):
+        cost = multiply_add(quad(squares, i) if squared else root(quad(squares, i)), quad(tiled.weights, i), cost)
     return total(cost)
 
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cso_ray.kernels.cat import Bench, Cat, Terrain, become, cost_of, list_members
+from cso_ray.kernels.cat import Cat, PackedData, Workspace, copy_cat, cost_of, list_members
 from cso_ray.kernels.centres import ERROR, MASS
-from cso_ray.kernels.chance import draw, uniform
 from cso_ray.kernels.compile import inner, kernel
-from cso_ray.kernels.repair import Patience, displaced, settle
+from cso_ray.kernels.random import draw, uniform
+from cso_ray.kernels.repair import StopCriteria, displaced, settle
 from cso_ray.kernels.rows import add_offset, squared_distance
 from cso_ray.kernels.simd import copy_into
 from cso_ray.kernels.tiles import BATCH, blank_spare_lanes, rank
 
-WAKE, SEEK, TRACE = range(3)
+START, SEEK, TRACE = range(3)
 
 # The mix of seeking moves.
 _NUDGES = 0.4  # of a cat level with the best: a small step, which finds the best of many almost equal optima
@@ -36,45 +36,45 @@ class Turn(NamedTuple):
 
 @kernel
 def take_turn(
-    terrain: Terrain,
+    data: PackedData,
     cat: Cat,
     trial: Cat,
-    bench: Bench,
+    space: Workspace,
     turn: Turn,
-    patience: Patience,
+    stop: StopCriteria,
     guide: np.ndarray,
-    dice: np.ndarray,
+    rng_state: np.ndarray,
     best: np.ndarray,
     best_cost: float,
 ) -> tuple[int, int, float, float]:
-    """Make up to `turn.moves` moves. To WAKE is to settle a new cat at `guide`; to TRACE is to follow it.
+    """Make up to `turn.moves` moves. START settles a new cat at `guide`, and TRACE steps towards it.
 
     Centres that cost less than `best_cost` go to `best`. Returns moves tried and accepted, the cat's cost and the
     best cost.
     """
-    cost = np.inf if turn.mode == WAKE else cost_of(cat)
+    cost = np.inf if turn.mode == START else cost_of(cat)
     tried = accepted = 0
-    become(trial, cat, bench)
+    copy_cat(trial, cat, space)
     while tried < turn.moves:
-        if turn.mode == WAKE:
+        if turn.mode == START:
             copy_into(trial.centres, guide)
             for j in range(len(guide)):
-                bench.changed[j] = True
-        elif best_cost <= patience.target or bench.work[0] >= turn.length:
+                space.changed[j] = True
+        elif best_cost <= stop.target or space.work[0] >= turn.length:
             break
         elif turn.mode == SEEK:
-            _seek(terrain, trial, bench, turn, dice, cost <= best_cost * (1 + 1e-5))
-        elif not _trace(trial, bench, turn, guide, dice):
+            _seek(data, trial, space, turn, rng_state, cost <= best_cost * (1 + 1e-5))
+        elif not _trace(trial, space, turn, guide, rng_state):
             break
         tried += 1
-        bar = cost * (1 - turn.heat * np.log(1 - uniform(dice)))
-        outcome = settle(terrain, trial, bench, bar, patience)
+        bar = cost * (1 - turn.heat * np.log(1 - uniform(rng_state)))
+        outcome = settle(data, trial, space, bar, stop)
         if outcome >= bar:
-            become(trial, cat, bench)
+            copy_cat(trial, cat, space)
             continue
         accepted += abs(outcome - cost) > 1e-9 * outcome
         cost = outcome
-        become(cat, trial, bench)
+        copy_cat(cat, trial, space)
         if cost < best_cost:
             best_cost = cost
             copy_into(best, cat.centres)
@@ -82,69 +82,69 @@ def take_turn(
 
 
 @inner
-def _seek(terrain: Terrain, cat: Cat, bench: Bench, turn: Turn, dice: np.ndarray, leading: bool) -> None:
+def _seek(data: PackedData, cat: Cat, space: Workspace, turn: Turn, rng_state: np.ndarray, leading: bool) -> None:
     """Put one centre (the mover) on or towards a row of some cluster (the host)."""
     k, width = cat.centres.shape
-    errors, cheapness, neighbours = cat.totals[ERROR], bench.odds[:k], bench.odds[k : 2 * k]
-    mover = host = int(uniform(dice) * k)
-    greedy, share = uniform(dice) < turn.greed, 1.0
-    if not greedy and leading and uniform(dice) < _NUDGES:
-        share = turn.srd * uniform(dice)
+    errors, cheapness, neighbours = cat.totals[ERROR], space.odds[:k], space.odds[k : 2 * k]
+    mover = host = int(uniform(rng_state) * k)
+    greedy, share = uniform(rng_state) < turn.greed, 1.0
+    if not greedy and leading and uniform(rng_state) < _NUDGES:
+        share = turn.srd * uniform(rng_state)
     else:
-        _price_centres(terrain, cat, bench, cheapness, neighbours)
-        if greedy or uniform(dice) > _LOCAL_MOVES:
+        _price_centres(data, cat, space, cheapness, neighbours)
+        if greedy or uniform(rng_state) > _LOCAL_MOVES:
             # The memory pool: variants are judged by an estimate, and only the most promising one is settled.
             # Later pools are mostly small, as the obvious variants have been tried.
-            promise = -np.inf
-            for _ in range(turn.smp if greedy else 1 + int(uniform(dice) ** 4 * turn.smp)):
-                spare, crowded = draw(cheapness, dice), draw(errors, dice)
-                hope = _GAIN_OF_A_SPLIT * errors[crowded] - 1 / cheapness[spare]
-                if spare != crowded and hope > promise:
-                    mover, host, promise = spare, crowded, hope
-                bench.work[0] += 250 * k
-        elif uniform(dice) < _TO_A_NEIGHBOUR:
+            best_gain = -np.inf
+            for _ in range(turn.smp if greedy else 1 + int(uniform(rng_state) ** 4 * turn.smp)):
+                spare, crowded = draw(cheapness, rng_state), draw(errors, rng_state)
+                gain = _GAIN_OF_A_SPLIT * errors[crowded] - 1 / cheapness[spare]
+                if spare != crowded and gain > best_gain:
+                    mover, host, best_gain = spare, crowded, gain
+                space.work[0] += 250 * k
+        elif uniform(rng_state) < _TO_A_NEIGHBOUR:
             host = int(neighbours[mover])
-        if mover != host and uniform(dice) < _SPLITS:
+        if mover != host and uniform(rng_state) < _SPLITS:
             share = turn.srd
 
-    bench.changed[host] = True
-    members = bench.rows[: list_members(cat, bench)]
-    bench.changed[host] = False
+    space.changed[host] = True
+    members = space.rows[: list_members(cat, space)]
+    space.changed[host] = False
     if len(members):
         for place in range(len(members)):
-            square = squared_distance(terrain.points, np.intp(members[place]), cat.centres, host)
-            bench.odds[place] = terrain.weights[members[place]] * (square if terrain.squared else np.sqrt(square))
-        row = np.intp(members[draw(bench.odds[: len(members)], dice)])
+            square = squared_distance(data.points, np.intp(members[place]), cat.centres, host)
+            space.odds[place] = data.weights[members[place]] * (square if data.squared else np.sqrt(square))
+        row = np.intp(members[draw(space.odds[: len(members)], rng_state)])
         for f in range(width):
             cat.centres[mover, f] = cat.centres[host, f]
-        add_offset(terrain.points, row, cat.centres, mover, share, cat.centres)
-        bench.work[0] += len(members) * (250 + 8 * width)
-    displaced(cat, bench, mover)
+        add_offset(data.points, row, cat.centres, mover, share, cat.centres)
+        space.work[0] += len(members) * (250 + 8 * width)
+    displaced(cat, space, mover)
 
 
 @inner
-def _price_centres(terrain: Terrain, cat: Cat, bench: Bench, cheapness: np.ndarray, neighbours: np.ndarray) -> None:
+def _price_centres(data: PackedData, cat: Cat, space: Workspace, cheapness: np.ndarray, neighbours: np.ndarray) -> None:
     """Find each centre's nearest neighbour, and 1 / Ward's cost of merging the two."""
     (k, width), masses = cat.centres.shape, cat.totals[MASS]
     for start in range(0, k, BATCH):
         count = min(BATCH, k - start)
         for lane in range(count):
-            bench.ranking.starts[lane] = (start + lane) * width
-        blank_spare_lanes(bench.ranking, count)
-        rank(cat.seen, count, terrain.d, cat.seen, cat.factors, bench.ranking)
+            space.ranking.starts[lane] = (start + lane) * width
+        blank_spare_lanes(space.ranking, count)
+        rank(cat.seen, count, data.d, cat.seen, cat.factors, space.ranking)
         for lane in range(count):
-            j, other = start + lane, min(np.intp(bench.ranking.labels[1, lane]), k - 1)
-            gap = np.float64(bench.ranking.distances[1, lane])
+            j, other = start + lane, min(np.intp(space.ranking.labels[1, lane]), k - 1)
+            gap = np.float64(space.ranking.distances[1, lane])
             merged = masses[j] * masses[other] / (masses[j] + masses[other] + 1e-300)
-            cheapness[j], neighbours[j] = 1 / (merged * (gap * gap if terrain.squared else gap) + 1e-100), other
-    bench.work[0] += k * (600 + k * (terrain.d + 4))
+            cheapness[j], neighbours[j] = 1 / (merged * (gap * gap if data.squared else gap) + 1e-100), other
+    space.work[0] += k * (600 + k * (data.d + 4))
 
 
 @inner
-def _trace(cat: Cat, bench: Bench, turn: Turn, guide: np.ndarray, dice: np.ndarray) -> bool:
+def _trace(cat: Cat, space: Workspace, turn: Turn, guide: np.ndarray, rng_state: np.ndarray) -> bool:
     """Pair the cat's centres with C_gd's, and step towards them around a place where the two differ."""
     k = len(guide)
-    gaps, partners, taken = bench.odds[:k], bench.odds[k : 2 * k], bench.odds[2 * k : 3 * k]
+    gaps, partners, taken = space.odds[:k], space.odds[k : 2 * k], space.odds[2 * k : 3 * k]
     for j in range(k):
         gaps[j], partners[j], taken[j] = -1.0, -1.0, -1.0
     # Greedy matching: each free centre of C_gd bids for its nearest free partner, and the nearest bidder wins.
@@ -160,7 +160,7 @@ def _trace(cat: Cat, bench: Bench, turn: Turn, guide: np.ndarray, dice: np.ndarr
                             nearest, gaps[j] = mine, square
                 if taken[nearest] < 0 or gaps[j] < gaps[int(taken[nearest])]:
                     taken[nearest] = j
-        bench.work[0] += free * (40 * k + free * (100 + 8 * guide.shape[1]))
+        space.work[0] += free * (40 * k + free * (100 + 8 * guide.shape[1]))
         for mine in range(k):
             if 0 <= taken[mine] < k:
                 partners[int(taken[mine])], taken[mine] = mine, k
@@ -174,14 +174,14 @@ def _trace(cat: Cat, bench: Bench, turn: Turn, guide: np.ndarray, dice: np.ndarr
         gaps[j] = np.sqrt(gaps[j])
     if not differ:
         return False
-    pivot = draw(gaps, dice)
+    pivot = draw(gaps, rng_state)
     # The region reaches to the nearest of a few random centres, so small regions are the common ones.
     reach = np.inf
-    for _ in range(1 + int(uniform(dice) * np.sqrt(k) * 6)):
-        reach = min(reach, squared_distance(guide, int(uniform(dice) * k), guide, pivot))
-    step = min(turn.c * uniform(dice), 1.0)
+    for _ in range(1 + int(uniform(rng_state) * np.sqrt(k) * 6)):
+        reach = min(reach, squared_distance(guide, int(uniform(rng_state) * k), guide, pivot))
+    step = min(turn.c * uniform(rng_state), 1.0)
     for j in range(k):
         if gaps[j] > 0 and squared_distance(guide, j, guide, pivot) <= reach:
             add_offset(guide, j, cat.centres, int(partners[j]), step, cat.centres)
-            displaced(cat, bench, int(partners[j]))
+            displaced(cat, space, int(partners[j]))
     return True

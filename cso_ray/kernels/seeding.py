@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from cso_ray.kernels.chance import draw
 from cso_ray.kernels.compile import inline, kernel
+from cso_ray.kernels.random import draw
 from cso_ray.kernels.simd import LANES, filled, lanes, multiply_add, quad, root, smaller, store, total
 from cso_ray.kernels.tiles import BATCH, TILE, aligned, fill_tile, four_distances
 
 
 def seed_centres(
-    points: np.ndarray, weights: np.ndarray, d: int, given: np.ndarray, k: int, squared: bool, dice: np.ndarray
+    points: np.ndarray, weights: np.ndarray, d: int, given: np.ndarray, k: int, squared: bool, rng_state: np.ndarray
 ) -> np.ndarray:
     """Complete the `given` centres, which may be none, to k. Points and centres are padded rows in one frame."""
     n, width = points.shape
@@ -20,7 +20,9 @@ def seed_centres(
     columns[0, :n] = weights
     starts = np.minimum(np.arange(room), n - 1) * width
     trial = np.zeros((4, width), points.dtype)
-    _seed(points, d, squared, starts, columns, trial, np.zeros((6, room // BATCH + BATCH)), dice, centres, len(given))
+    _seed(
+        points, d, squared, starts, columns, trial, np.zeros((6, room // BATCH + BATCH)), rng_state, centres, len(given)
+    )
     return centres
 
 
@@ -33,7 +35,7 @@ def _seed(
     columns: np.ndarray,
     trial: np.ndarray,
     sums: np.ndarray,
-    dice: np.ndarray,
+    rng_state: np.ndarray,
     centres: np.ndarray,
     given: int,
 ) -> None:
@@ -48,10 +50,10 @@ def _seed(
         sums[0, i // BATCH] += columns[0, i]
     for j in range(len(centres)):
         for step in range(4):
-            batch = draw(sums[best, :batches], dice)
+            batch = draw(sums[best, :batches], rng_state)
             for lane in range(BATCH):
                 sums[5, lane] = columns[0, batch * BATCH + lane] * columns[1 + best, batch * BATCH + lane]
-            row = batch * BATCH + draw(sums[5, :BATCH], dice)
+            row = batch * BATCH + draw(sums[5, :BATCH], rng_state)
             for f in range(width):
                 trial[step, f] = centres[j, f] if j < given else points[row, f]
         for batch in range(batches):

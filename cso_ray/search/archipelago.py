@@ -11,7 +11,7 @@ import numpy as np
 from cso_ray.parallel.pool import Pool
 from cso_ray.search.algorithms.protocol import Algorithm
 from cso_ray.search.coordinator import Coordinator, Elite
-from cso_ray.search.island import Island, Limits, Order, advance
+from cso_ray.search.island import EpochInput, Island, Limits, advance
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Record
 
@@ -47,22 +47,24 @@ class Archipelago:
         """Advance `width` islands per restart until each has reached a limit. A later call may widen them."""
         problem = pool.share(self.problem)
         with pool.host(Coordinator(self.bests)) as coordinator:
-            while orders := self._orders(limits, width, time.perf_counter() - began):
-                reports = list(pool.map(advance, orders, problem, self.algorithm))
-                self.bests = coordinator(Coordinator.gather, [report.elite for report in reports])
-                for island, _, history in reports:
+            while inputs := self._inputs(limits, width, time.perf_counter() - began):
+                outputs = list(pool.map(advance, inputs, problem, self.algorithm))
+                self.bests = coordinator(Coordinator.gather, [output.elite for output in outputs])
+                for island, _, history in outputs:
                     self.islands[island.restart, island.index] = island
                     self.history += history
                 self.epoch += 1
                 after_epoch()
 
-    def _orders(self, limits: Limits, width: int, seconds: float) -> list[Order]:
+    def _inputs(self, limits: Limits, width: int, seconds: float) -> list[EpochInput]:
         if self.bests and (seconds >= limits.seconds or self.best.cost <= limits.target):
             return []
-        orders = []
+        inputs = []
         for restart, start in enumerate(self.starts):
             for index in range(1 if self.staggered and not self.bests else width):
                 island = self.islands.get((restart, index)) or Island(restart, index)
                 if island.state is None or not limits.reached(island.work, island.generation, seconds, np.inf):
-                    orders.append(Order(island, self.seed, self.epoch, limits, seconds, start, self.bests.get(restart)))
-        return orders
+                    inputs.append(
+                        EpochInput(island, self.seed, self.epoch, limits, seconds, start, self.bests.get(restart))
+                    )
+        return inputs

@@ -18,7 +18,7 @@ INTERVAL = 30.0  # seconds between saves
 FORMAT_VERSION = 1
 
 
-class Bookmark:
+class Checkpoint:
     """Saves an archipelago between epochs. As epochs are pure, one restored from it ends as it would have."""
 
     def __init__(self, store: Checkpoints, islands: Archipelago, limits: Limits) -> None:

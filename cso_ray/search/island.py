@@ -39,7 +39,7 @@ class Limits(NamedTuple):
         return min(max(work / self.work, generation / max(self.generations, 1), seconds / self.seconds), 1.0)
 
 
-class Order(NamedTuple):
+class EpochInput(NamedTuple):
     """All that an epoch depends on, beside the problem and the algorithm."""
 
     island: Island
@@ -51,35 +51,35 @@ class Order(NamedTuple):
     migrant: Elite | None = None
 
 
-class Report(NamedTuple):
+class EpochOutput(NamedTuple):
     island: Island
     elite: Elite
     history: list[Record]
 
 
-def advance(problem: Problem, algorithm: Algorithm[Any], order: Order) -> Report:
+def advance(problem: Problem, algorithm: Algorithm[Any], given: EpochInput) -> EpochOutput:
     """Take up C_gd, then evolve until the next exchange or a limit."""
-    island, began = order.island, time.perf_counter() - order.seconds
+    island, began = given.island, time.perf_counter() - given.seconds
     rng = np.random.default_rng(
-        np.random.SeedSequence(order.seed, spawn_key=(island.restart, island.index, order.epoch))
+        np.random.SeedSequence(given.seed, spawn_key=(island.restart, island.index, given.epoch))
     )
-    epoch = Epoch(problem, rng, island.work, order.limits.work, order.limits.target, island.moves.copy())
-    state = algorithm.start(epoch, order.start) if island.state is None else deepcopy(island.state)
-    if order.migrant is not None and order.migrant.island != island.index:
-        better = order.migrant.cost < algorithm.elite(state).cost
+    epoch = Epoch(problem, rng, island.work, given.limits.work, given.limits.target, island.moves.copy())
+    state = algorithm.start(epoch, given.start) if island.state is None else deepcopy(island.state)
+    if given.migrant is not None and given.migrant.island != island.index:
+        better = given.migrant.cost < algorithm.elite(state).cost
         epoch.count("migration", 1, better)
         if better:
-            algorithm.receive(epoch, state, order.migrant)
+            algorithm.receive(epoch, state, given.migrant)
 
     generation, last = island.generation, island.generation + algorithm.migration_interval
     history: list[Record] = []
     while True:
         elite, seconds = algorithm.elite(state), time.perf_counter() - began
-        done = generation == last or order.limits.reached(epoch.work, generation, seconds, elite.cost)
+        done = generation == last or given.limits.reached(epoch.work, generation, seconds, elite.cost)
         if done or not history or elite.cost < history[-1].cost:
             history.append(Record(island.restart, island.index, generation, epoch.work, seconds, elite.cost))
         if done:
             island = replace(island, state=state, generation=generation, work=epoch.work, moves=epoch.moves)
-            return Report(island, elite._replace(restart=island.restart, island=island.index), history)
+            return EpochOutput(island, elite._replace(restart=island.restart, island=island.index), history)
         algorithm.step(epoch, state)
         generation += 1

@@ -1,12 +1,13 @@
 """Exact passes over all rows, on threads: labels and costs, and the last steps of the centres."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from cso_ray.errors import InputError
-from cso_ray.kernels.assign import Targets, Workspace, assign_rows
+from cso_ray.kernels.assign import Buffers, Targets, assign_rows
 from cso_ray.kernels.centres import Clusters, recentre
 from cso_ray.kernels.rows import padded
 from cso_ray.parallel.pool import Pool
@@ -24,6 +25,13 @@ class Labelling(NamedTuple):
     jc: float
     gaps: np.ndarray  # on request: each row's distances to its two nearest centres, in a unit of their own
 
+    @property
+    def margins(self) -> np.ndarray:
+        """1 - nearest distance / second nearest: 1 at a centre, 0 on the border between two classes."""
+        near, next_near = self.gaps.T
+        ratios = np.divide(near, next_near, out=np.ones_like(near), where=(next_near > 0) & np.isfinite(near))
+        return np.subtract(1, ratios, out=ratios)
+
 
 def label_rows(problem: Problem, centres: np.ndarray, threads: Pool, with_gaps: bool = False) -> Labelling:
     samples, weights, n = problem.samples, problem.weights, len(problem.samples)
@@ -33,7 +41,7 @@ def label_rows(problem: Problem, centres: np.ndarray, threads: Pool, with_gaps: 
 
     def label_chunk(start: int) -> tuple[float, float]:
         rows = slice(start, start + size)
-        return assign_rows(samples[rows], weights[rows], targets, Workspace.beside(targets), labels[rows], gaps[rows])
+        return assign_rows(samples[rows], weights[rows], targets, Buffers.beside(targets), labels[rows], gaps[rows])
 
     sums = list(threads.map(label_chunk, range(0, n, size)))
     inertia, jc = sum(part[0] for part in sums), sum(part[1] for part in sums)
@@ -76,17 +84,23 @@ def recentred(problem: Problem, labelling: Labelling) -> np.ndarray:
     return np.ascontiguousarray(clusters.centres[:, : problem.samples.shape[1]])
 
 
-def refine(
-    problem: Problem, labelling: Labelling, threads: Pool, passes: int, tolerance: float, target: float
-) -> Labelling:
-    """Lloyd's steps in float64, while each gains more than `tolerance` of the cost."""
+class _Costed(Protocol):
+    @property
+    def cost(self) -> float: ...
+
+
+Costed = TypeVar("Costed", bound=_Costed)
+
+
+def refine(best: Costed, step: Callable[[Costed], Costed], passes: int, tolerance: float, target: float) -> Costed:
+    """Take up to `passes` steps, while each gains more than `tolerance` of the cost and the target is not met."""
     for _ in range(passes):
-        if labelling.cost <= target:
+        if best.cost <= target:
             break
-        earlier, labelling = labelling, label_rows(problem, recentred(problem, labelling), threads)
-        if labelling.cost >= earlier.cost * (1 - tolerance):
+        earlier, best = best.cost, min(step(best), best, key=lambda found: found.cost)
+        if best.cost >= earlier * (1 - tolerance):
             break
-    return labelling
+    return best
 
 
 def with_every_class(problem: Problem, labelling: Labelling, threads: Pool) -> Labelling:

@@ -21,11 +21,16 @@ def principal_axes(
     if guess is None:
         squares, axes = np.linalg.eigh(rows.T @ rows)
         return squares[::-1].clip(0), axes[:, ::-1]
-    parts, axes = np.split(rows, range(_ROWS_PER_PART, len(rows), _ROWS_PER_PART)), guess
+    parts, axes = in_parts(rows), guess
     for _ in range(steps):
         product = sum((threads or LocalPool(1)).map(_scatter_times, parts, axes), np.zeros_like(axes))
         axes, squares, _ = np.linalg.svd(product, full_matrices=False)
     return squares, axes
+
+
+def in_parts(rows: np.ndarray) -> list[np.ndarray]:
+    """Parts for threads. Their size is fixed, so that sums do not change with the number of threads."""
+    return np.split(rows, range(_ROWS_PER_PART, len(rows), _ROWS_PER_PART))
 
 
 def _scatter_times(axes: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cso_ray.kernels.cat import BLOCK, Terrain
-from cso_ray.kernels.cells import cut_cells
+from cso_ray.kernels.bisection import cut_cells
+from cso_ray.kernels.cat import BLOCK, PackedData
 from cso_ray.kernels.rows import Frame, enter_frame, read_only
 from cso_ray.kernels.tiles import aligned
 
@@ -22,7 +22,7 @@ class Problem:
     k: int
     squared: bool = True
     precise: bool = False  # search in float64
-    excess: float = 0  # of a summary: the cost within its cells, which no centre can change
+    excess: float = 0  # of a coreset: the cost within its cells, which no centre can change
 
     def __post_init__(self) -> None:
         for name in ("samples", "weights"):
@@ -53,22 +53,22 @@ class Problem:
         return points, self.weights / self.mean_weight if len(self.weights) else np.ones(len(points))
 
     @cached_property
-    def terrain(self) -> Terrain:
+    def packed(self) -> PackedData:
         points, weights = self.in_frame()
         n, d = self.samples.shape
         if d <= _ORDERED_COLUMNS and n > 16 * BLOCK:
             order = cut_cells(points, weights, n, max(2 * BLOCK, n // (8 * self.k))).order
             points, weights = points.take(order, axis=0), weights[order]
-        return Terrain(points, weights, d, self.squared)
+        return PackedData(points, weights, d, self.squared)
 
     @cached_property
     def floor(self) -> float:
-        """Costs below this are within a thousand roundings of the terrain's coordinates."""
-        points, weights = self.terrain[:2]
+        """Costs below this are within a thousand roundings of the packed data's coordinates."""
+        points, weights = self.packed[:2]
         blurs = np.einsum("ij,ij->i", points, points) * (1e3 * np.finfo(points.dtype).eps) ** 2
         return float(((blurs if self.squared else np.sqrt(blurs)) * weights).sum()) * self.cost_unit
 
     @property
     def cost_unit(self) -> float:
-        """What a cost of 1 on the terrain is worth."""
+        """What a cost of 1 on the packed data is worth."""
         return self.mean_weight / self.frame.scale ** (2 if self.squared else 1)

@@ -16,7 +16,7 @@ from cso_ray.search.labelling import label_rows
 from cso_ray.search.solve import as_problem
 
 HELD_CELLS = 1 << 24  # up to this many numbers stay in memory; beyond it, each pass reads the files again
-SUMMARY_CELLS = 1 << 22
+CORESET_CELLS = 1 << 22
 _LEAST_ROWS_PER_CLASS = 20
 _BLOCK_CELLS = 1 << 20
 
@@ -34,7 +34,7 @@ def split(block: Block) -> list[Block]:
     return [Block(*(array[at : at + step] for array in block)) for at in range(0, len(block.samples), step)]
 
 
-class Moments(NamedTuple):
+class ColumnMoments(NamedTuple):
     """Of each column, by weight."""
 
     rows: int = 0
@@ -45,7 +45,7 @@ class Moments(NamedTuple):
     high: Any = -np.inf
 
     @classmethod
-    def of(cls, block: Block) -> "Moments":
+    def of(cls, block: Block) -> "ColumnMoments":
         # Along rows of the transpose, numpy's loops are long, and its sums are pairwise.
         columns, weights, total = np.array(block.samples.T, float, order="C"), block.weights, block.weights.sum()
         if not total:
@@ -56,25 +56,25 @@ class Moments(NamedTuple):
             columns -= mean[:, None]
             return cls(len(weights), total, mean, np.einsum("ij,ij,j->i", columns, columns, weights), low, high)
 
-    def merged(self, other: "Moments") -> "Moments":
+    def merged(self, other: "ColumnMoments") -> "ColumnMoments":
         total = self.total + other.total
         share, gap = other.total / (total or 1), other.mean - self.mean
         with np.errstate(all="ignore"):
             scatter = self.scatter + other.scatter + gap * self.total * share * gap
         bounds = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Moments(self.rows + other.rows, total, self.mean + gap * share, scatter, *bounds)
+        return ColumnMoments(self.rows + other.rows, total, self.mean + gap * share, scatter, *bounds)
 
 
-def _survey(read: Reader, allowance: float, _: int, part: Any) -> tuple[Moments, list[Block] | None, Any]:
+def _survey(read: Reader, allowance: float, _: int, part: Any) -> tuple[ColumnMoments, list[Block] | None, Any]:
     """The moments of a part, its blocks if they are within the allowance, and what the reader returns at its end."""
-    moments, reading = Moments(), iter(read(part))
+    moments, reading = ColumnMoments(), iter(read(part))
     blocks: list[Block] = []
     while True:
         try:
             block = next(reading)
         except StopIteration as end:
             return moments, blocks if allowance >= 0 else None, end.value
-        moments, allowance = moments.merged(Moments.of(block)), allowance - block.samples.size
+        moments, allowance = moments.merged(ColumnMoments.of(block)), allowance - block.samples.size
         blocks.append(block)
         if allowance < 0:
             blocks.clear()
@@ -119,7 +119,7 @@ class Shards:
 
     parts: Parts
     read: Reader
-    moments: Moments
+    moments: ColumnMoments
     held: Block | None  # every sample, if they are few enough
     lengths: list[int] = field(default_factory=list)  # the rows of each part that was read
     remarks: list[Any] = field(default_factory=list)  # what the reader returned for each
@@ -130,7 +130,7 @@ class Shards:
         limit = np.inf if hold else HELD_CELLS
         # No part may send much more than its share, or the answers in flight would fill the driver.
         allowance = limit * min(1, 4 / len(parts.items))
-        shards = cls(parts, read, Moments(), None)
+        shards = cls(parts, read, ColumnMoments(), None)
         kept: list[Block] | None = []
         for moments, blocks, remark in parts.sift("Reading", partial(_survey, read, allowance), failures):
             shards.moments = shards.moments.merged(moments)
@@ -149,7 +149,7 @@ class Shards:
     def divide(self, scale: np.ndarray) -> None:
         """Scale the columns, from here on."""
         rows, total, mean, scatter, low, high = self.moments
-        self.moments = Moments(rows, total, mean / scale, scatter / scale / scale, low / scale, high / scale)
+        self.moments = ColumnMoments(rows, total, mean / scale, scatter / scale / scale, low / scale, high / scale)
         self.read = partial(_scaled, self.read, scale)
         if self.held:
             self.held = Block(self.held.samples / scale, self.held.weights)
@@ -159,7 +159,7 @@ class Shards:
         parts, read = (Parts(split(self.held), self.parts.runtime), _itself) if self.held else (self.parts, self.read)
         return parts.map(stage, partial(function, read, *arguments))
 
-    def summary(self, k: int, seed: int) -> Block:
+    def rows_to_search(self, k: int, seed: int) -> Block:
         """What the islands search: every sample if they are held, else a coreset drawn around the mean."""
         if self.held:
             return self.held
@@ -172,7 +172,7 @@ class Shards:
         return self._drawn(centres, squared, reduce(Totals.merged, chain.from_iterable(parts)), len(centres), seed)
 
     def _drawn(self, centres: np.ndarray, squared: bool, totals: Totals, k: int, seed: int) -> Block:
-        size = max(_LEAST_ROWS_PER_CLASS * k, SUMMARY_CELLS // max(centres.shape[1], 8))
+        size = max(_LEAST_ROWS_PER_CLASS * k, CORESET_CELLS // max(centres.shape[1], 8))
         parts = self.map("Sampling", _draw, centres, squared, totals, size, seed)
         self.coreset = _concatenated(list(chain.from_iterable(parts)))
         return self.coreset

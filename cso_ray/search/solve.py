@@ -8,7 +8,8 @@ from cso_ray.errors import InputError
 from cso_ray.kernels.assign import UNWEIGHTED
 from cso_ray.parallel.runtime import Runtime, threads
 from cso_ray.search.labelling import label_rows
-from cso_ray.search.multilevel import Campaign
+from cso_ray.search.level_search import LevelSearch
+from cso_ray.search.multilevel import solve_by_levels
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Solution
 from cso_ray.settings.search import MAX_K, SearchSettings
@@ -36,7 +37,7 @@ def solve(
         kept = problem.weights > 0
         counted = replace(problem, samples=problem.samples[kept], weights=problem.weights[kept])
     start = None if start is None else np.asarray(start, np.float64)[:k]
-    solution = Campaign(counted, settings, runtime, threads(runtime)).solve(start)
+    solution = solve_by_levels(LevelSearch(counted, settings, runtime), start)
     if counted is problem:
         return solution
     return replace(solution, labels=label_rows(problem, solution.centres, threads(runtime)).labels)
@@ -57,11 +58,9 @@ def assign(
 
 
 def margins(samples: np.ndarray, centres: np.ndarray, runtime: Runtime) -> np.ndarray:
-    """1 - nearest distance / second nearest: 1 at a centre, 0 on the border between two classes."""
+    """The `Labelling.margins` of fixed centres."""
     problem = as_problem(samples, None, len(centres), True)
-    near, next_near = label_rows(problem, np.asarray(centres, np.float64), threads(runtime), with_gaps=True).gaps.T
-    ratios = np.divide(near, next_near, out=np.ones_like(near), where=(next_near > 0) & np.isfinite(near))
-    return np.subtract(1, ratios, out=ratios)
+    return label_rows(problem, np.asarray(centres, np.float64), threads(runtime), with_gaps=True).margins
 
 
 def as_problem(samples: np.ndarray, weights: np.ndarray | None, k: int, squared: bool) -> Problem:

@@ -8,13 +8,13 @@ import numpy as np
 from cso_ray.parallel.pool import Pool
 from cso_ray.search.coreset import uniform_sample
 from cso_ray.search.island import Limits
-from cso_ray.search.labelling import Labelling, label_rows, refine
+from cso_ray.search.labelling import Labelling, label_rows, recentred
 from cso_ray.search.problem import Problem
 
-_WITNESSES = 2**14
+_PROBE_ROWS = 2**14  # a sample of this size is tried before all rows
 
 
-class Judge:
+class Stopping:
     def __init__(self, problem: Problem, limits: Limits, threads: Pool) -> None:
         self.problem, self.limits, self.threads = problem, limits, threads
         self.began, self.work = time.perf_counter(), 0.0
@@ -30,27 +30,26 @@ class Judge:
             self._latest = label_rows(self.problem, centres, self.threads)
         return self._latest
 
-    def refine(self, centres: np.ndarray, passes: int, tolerance: float) -> Labelling:
-        self._latest = refine(self.problem, self.label(centres), self.threads, passes, tolerance, self.limits.target)
-        return self._latest
+    def lloyd_step(self, labelling: Labelling) -> Labelling:
+        return self.label(recentred(self.problem, labelling))
 
     def ends(self, labelling: Labelling) -> bool:
         return labelling.cost <= self.limits.target or self.seconds >= self.limits.seconds
 
-    def verdict(self, centres: np.ndarray) -> Labelling | None:
+    def final_labels(self, centres: np.ndarray) -> Labelling | None:
         """The labels, if these centres meet the target or the time is up."""
-        if self.seconds < self.limits.seconds and self._hopeless(centres):
+        if self.seconds < self.limits.seconds and self._misses_target(centres):
             return None
         labelling = self.label(centres)
         return labelling if self.ends(labelling) else None
 
-    def _hopeless(self, centres: np.ndarray) -> bool:
+    def _misses_target(self, centres: np.ndarray) -> bool:
         if not self.limits.target:
             return True
-        if len(self.problem.samples) < 4 * _WITNESSES or (self._latest and self._latest.centres is centres):
+        if len(self.problem.samples) < 4 * _PROBE_ROWS or (self._latest and self._latest.centres is centres):
             return False
-        return label_rows(self._witnesses, centres, self.threads).cost > 1.005 * self.limits.target
+        return label_rows(self._probe, centres, self.threads).cost > 1.005 * self.limits.target
 
     @cached_property
-    def _witnesses(self) -> Problem:
-        return uniform_sample(self.problem, _WITNESSES, np.random.default_rng(0))
+    def _probe(self) -> Problem:
+        return uniform_sample(self.problem, _PROBE_ROWS, np.random.default_rng(0))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cso_ray.search.shards import Block, Moments
+from cso_ray.search.shards import Block, ColumnMoments
 from cso_ray.search.statistics import label
 from cso_ray.tasks.outcome import ClassMeans, Samples
 
@@ -13,10 +13,10 @@ _DRAWN_OF_A_RARE_CLASS = 20
 
 
 def drawn_samples(
-    summary: Block, centres: np.ndarray, mass: np.ndarray, moments: Moments, names: list[str], scale: Any = 1
+    coreset: Block, centres: np.ndarray, mass: np.ndarray, moments: ColumnMoments, names: list[str], scale: Any = 1
 ) -> Samples:
     """The centres, which the files hold too, and for the map a draw by weight that holds some of every class."""
-    samples, weights = summary
+    samples, weights = coreset
     classes, confidence = label(samples, centres)
     size = min(_DRAWN, _DRAWN_CELLS // samples.shape[1])
     if len(samples) > size:

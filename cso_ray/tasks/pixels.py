@@ -56,12 +56,12 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
     if not shards.moments.rows:
         raise InputError("Every pixel is transparent.")
 
-    summary, choice = shards.summary(0 if settings.k == "auto" else settings.k, settings.seed), None
+    coreset, choice = shards.rows_to_search(0 if settings.k == "auto" else settings.k, settings.seed), None
     if model:
         solution, totals = evaluate(shards, model.centres.astype(float), settings.squared)
     else:
         choose_k = partial(choose_palette_size, 100 if space.lab else space.full)
-        solution, totals, choice, found = classify(shards, summary, settings, choose_k, snap=space.snapped)
+        solution, totals, choice, found = classify(shards, coreset, settings, choose_k, snap=space.snapped)
         notes += found
         model = PixelsModel(task="pixels", settings=inherited_settings(settings), centres=solution.centres, space=space)
 
@@ -77,7 +77,7 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
         solution=solution,
         model=model,
         counts=counts,
-        samples=drawn_samples(summary, solution.centres, totals.mass, shards.moments, space.names),
+        samples=drawn_samples(coreset, solution.centres, totals.mass, shards.moments, space.names),
         columns=columns,
         scenes=[scene for origin, file in read for scene in _scenes(origin, *file)],
         palette=shown,

@@ -17,7 +17,7 @@ from cso_ray.model.classify import classify
 from cso_ray.model.models import TableModel, inherited_settings
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.runtime import Runtime
-from cso_ray.search.shards import Moments, Shards
+from cso_ray.search.shards import ColumnMoments, Shards
 from cso_ray.search.statistics import evaluate
 from cso_ray.settings.table import TableSettings
 from cso_ray.tasks.drawn_samples import drawn_samples
@@ -50,12 +50,12 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
     if (scale != 1).any():
         shards.divide(scale)
 
-    summary, choice = shards.summary(0 if settings.k == "auto" else settings.k, settings.seed), None
+    coreset, choice = shards.rows_to_search(0 if settings.k == "auto" else settings.k, settings.seed), None
     notes = _notes(first, columns, shards)
     if model:
         solution, totals = evaluate(shards, model.centres.astype(float), settings.squared, labels=truth is not None)
     else:
-        solution, totals, choice, found = classify(shards, summary, settings, choose_k, labels=truth is not None)
+        solution, totals, choice, found = classify(shards, coreset, settings, choose_k, labels=truth is not None)
         notes += _swamping(shards.moments, names) + found
         fitted: dict[str, Any] = {"scale": scale, "columns": columns.used, "vector_lengths": columns.lengths}
         model = TableModel(task="table", settings=inherited_settings(settings), centres=solution.centres, **fitted)
@@ -65,7 +65,7 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         solution=solution,
         model=model,
         counts=totals.members,
-        samples=drawn_samples(summary, solution.centres, totals.mass, shards.moments, names, scale),
+        samples=drawn_samples(coreset, solution.centres, totals.mass, shards.moments, names, scale),
         reader=reader,
         shards=list(shards.parts.items),
         several=len(items) > 1,
@@ -98,7 +98,9 @@ def _columns(
     raise errors[0]
 
 
-def _check_rows(moments: Moments, gaps: int, name: str, columns: Columns, truth: np.ndarray | None, k: int) -> None:
+def _check_rows(
+    moments: ColumnMoments, gaps: int, name: str, columns: Columns, truth: np.ndarray | None, k: int
+) -> None:
     rows = moments.rows
     if gaps and not rows:
         raise InputError(f"Every row has a gap in one of the columns used: {_listed(columns.used)}.")
@@ -127,7 +129,7 @@ def _notes(first: Table, columns: Columns, shards: Shards) -> list[str]:
     return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]
 
 
-def _scale(moments: Moments, kind: str) -> np.ndarray:
+def _scale(moments: ColumnMoments, kind: str) -> np.ndarray:
     """What each column is divided by."""
     spans = moments.high - moments.low
     if kind == "none":
@@ -136,7 +138,7 @@ def _scale(moments: Moments, kind: str) -> np.ndarray:
     return np.where((spans > 0) & (scale > 0), scale, 1)
 
 
-def _swamping(moments: Moments, names: list[str]) -> list[str]:
+def _swamping(moments: ColumnMoments, names: list[str]) -> list[str]:
     widest, total = int(moments.scatter.argmax()), moments.scatter.sum()
     if np.count_nonzero(moments.high > moments.low) < 2 or moments.scatter[widest] < _SWAMPING_SHARE * total:
         return []

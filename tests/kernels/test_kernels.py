@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from cso_ray.kernels.cells import cut_cells
+from cso_ray.kernels.bisection import cut_cells
 from cso_ray.kernels.neighbours import nearest_rows
 from cso_ray.kernels.seeding import seed_centres
 from cso_ray.parallel.pool import LocalPool

@@ -15,7 +15,7 @@ from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.algorithms.protocol import Epoch
 from cso_ray.search.algorithms.registry import algorithm_for
 from cso_ray.search.coordinator import Elite
-from cso_ray.search.island import Island, Limits, Order, advance
+from cso_ray.search.island import EpochInput, Island, Limits, advance
 from cso_ray.search.problem import Problem
 from cso_ray.search.solve import solve
 from cso_ray.settings.search import AlgorithmName, SearchSettings
@@ -87,12 +87,12 @@ def test_the_elite_reaches_its_cost(name, squared):
 
 def test_a_better_migrant_is_taken_up_and_a_worse_one_is_not(name):
     problem, algorithm = Problem(SAMPLES, np.empty(0), K), algorithm_for(SearchSettings(algorithm=name, population=3))
-    born = advance(problem, algorithm, Order(Island(0, 0), 0, 0, Limits(generations=0), 0))
+    born = advance(problem, algorithm, EpochInput(Island(0, 0), 0, 0, Limits(generations=0), 0))
     good = run("cso", generations=None, population=None)
     assert good.cost < born.elite.cost
 
     def after(migrant):
-        return advance(problem, algorithm, Order(born.island, 0, 1, Limits(generations=1), 0, migrant=migrant))
+        return advance(problem, algorithm, EpochInput(born.island, 0, 1, Limits(generations=1), 0, migrant=migrant))
 
     taken, refused = after(Elite(good.centres, good.cost, island=1)), after(Elite(SAMPLES[:K], 1e9, island=1))
     assert taken.island.moves["migration", "accepted"] == 1 and taken.elite.cost <= good.cost
@@ -102,9 +102,9 @@ def test_a_better_migrant_is_taken_up_and_a_worse_one_is_not(name):
 
 def test_an_epoch_leaves_its_order_alone_and_its_state_is_plain(name):
     problem, algorithm = Problem(SAMPLES, np.empty(0), K), algorithm_for(SearchSettings(algorithm=name, population=3))
-    island = advance(problem, algorithm, Order(Island(0, 0), 0, 0, Limits(generations=1), 0)).island
+    island = advance(problem, algorithm, EpochInput(Island(0, 0), 0, 0, Limits(generations=1), 0)).island
     before = deepcopy(island.state)
-    advance(problem, algorithm, Order(island, 0, 1, Limits(generations=3), 0))
+    advance(problem, algorithm, EpochInput(island, 0, 1, Limits(generations=3), 0))
     assert type(before) is algorithm.state_type
     for field in fields(before):
         assert np.asarray(getattr(before, field.name)).dtype.kind in "biuf"

@@ -23,13 +23,13 @@ TAILS = {
     "pareto": lambda rng, shape: rng.pareto(1, shape),
     "far groups": far_groups,
 }
-# Each is tried at this number of rows and at one more, where the search changes its summaries.
+# Each is tried at this number of rows and at one more, where the search changes its levels.
 THRESHOLDS = {
-    "a second rung": (2047, 2, 20),
+    "a second level": (2047, 2, 20),
     "1,024 rows a class": (1024 * 12, 24, 12),
     "cells of a draw": (32 * 1024, 1, 30),
     "cells in up to 20 columns": (2**16, 6, 8),
-    "a draw as the top rung": (2**18, 2, 4),
+    "a draw as the top level": (2**18, 2, 4),
     "a projection": (511, 200, 10),
     "a projection of a draw": (16 * 1024, 128, 3),
 }
@@ -95,7 +95,7 @@ def test_light_rows_far_away_are_not_missed():
 @pytest.mark.parametrize("tail", TAILS)
 def test_shards_too_large_to_hold_are_within_a_hundredth_of_kmeans(tail, k, tmp_path, monkeypatch):
     monkeypatch.setattr(shards, "HELD_CELLS", 1000)
-    monkeypatch.setattr(shards, "SUMMARY_CELLS", 8 * 3000)
+    monkeypatch.setattr(shards, "CORESET_CELLS", 8 * 3000)
     rows = generated(tail, (60_000, 2))
     rows[0] = 1e9  # it takes all of the scatter, so a draw around the mean sees no other outlier
     for at, part in enumerate(np.array_split(rows, 3)):

@@ -14,12 +14,13 @@ from cso_ray.parallel.runtime import Runtime
 from cso_ray.search import shards
 from cso_ray.settings.table import TableSettings
 from cso_ray.tasks import table
+from cso_ray.tasks.job import Job
 
 
 @pytest.fixture
 def small_memory(monkeypatch):
     monkeypatch.setattr(shards, "HELD_CELLS", 1000)
-    monkeypatch.setattr(shards, "SUMMARY_CELLS", 8 * 1500)
+    monkeypatch.setattr(shards, "CORESET_CELLS", 8 * 1500)
 
 
 def write_shards(folder, rows, count=4):
@@ -45,7 +46,7 @@ def test_shards_too_large_to_hold_are_labelled_and_costed_exactly(tmp_path, smal
     assert result.cost < 1.003 * cluster_table(numbers, 7, objective=objective).cost
 
 
-def test_a_value_that_the_summary_misses_still_gets_its_class(tmp_path, small_memory):
+def test_a_value_that_the_coreset_misses_still_gets_its_class(tmp_path, small_memory):
     for at in range(2):
         np.save(tmp_path / f"{at}.npy", np.append(np.full(50_000, 100.0 * at), 1))
     result = cluster_table(tmp_path, 3)
@@ -62,16 +63,19 @@ def test_the_rows_are_never_held(tmp_path, small_memory):
     assert peak < size / 3
 
 
-class ElsewherePool(LocalPool):
+class ElsewherePool:
     """Workers that get copies of their calls, and whose disk holds none of the driver's files."""
 
-    backend = "ray"
+    backend, share, host = "ray", LocalPool.share, LocalPool.host
+
+    def __init__(self, workers):
+        self.workers = workers
 
     def map(self, function, items, *shared):
         for item in items:
             call = pickle.loads(pickle.dumps((function, *shared, item)))
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(parts, "_stamp", lambda part: None)
+                patch.setattr(parts, "disk_version", lambda part: None)
                 answer = call[0](*call[1:])
             if function is parts._visit:
                 assert isinstance(answer, parts._Unseen) or item[1].content is not None
@@ -80,9 +84,9 @@ class ElsewherePool(LocalPool):
 
 def test_the_answer_does_not_depend_on_where_the_workers_are(tmp_path, small_memory):
     write_shards(tmp_path, 8000)
-    sources, settings = find_inputs([tmp_path], table.SUFFIXES), TableSettings(k=5, effort="quick", scale="standard")
+    sources, settings = find_inputs([tmp_path], (".npy",)), TableSettings(k=5, effort="quick", scale="standard")
     one, *others = (
-        table.cluster(sources, settings, Runtime(pool)).solution
+        table.run(Job("table", sources, settings), Runtime(pool)).solution
         for pool in (LocalPool(1), LocalPool(3), ElsewherePool(2))
     )
     for other in others:
@@ -92,7 +96,7 @@ def test_the_answer_does_not_depend_on_where_the_workers_are(tmp_path, small_mem
 def test_the_files_are_made_without_the_pool_which_may_have_closed(tmp_path):
     write_shards(tmp_path, 400)
     pool = ElsewherePool(2)
-    outcome = table.cluster(find_inputs([tmp_path], table.SUFFIXES), TableSettings(k=2), Runtime(pool))
+    outcome = table.run(Job("table", find_inputs([tmp_path], (".npy",)), TableSettings(k=2)), Runtime(pool))
     del pool.workers
     written = [np.load(io.BytesIO(b"".join(chunks))) for name, chunks in outcome.files() if name.startswith("rows/")]
     assert sum(map(len, written)) == len(outcome.table()) == 400

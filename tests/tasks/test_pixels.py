@@ -95,7 +95,7 @@ def test_position_parts_equal_colours_and_lab_follows_the_eye(sunset):
 def test_several_pictures_share_one_palette(sunset, tmp_path, monkeypatch, held):
     if not held:
         monkeypatch.setattr(shards, "HELD_CELLS", 10)
-        monkeypatch.setattr(shards, "SUMMARY_CELLS", 8000)
+        monkeypatch.setattr(shards, "CORESET_CELLS", 8000)
     originals = {"a": sunset[:50], "b": sunset[50:, :, 1], "c.page1": sunset[60:], "c.page2": sunset[:40]}
     Image.fromarray(originals["a"]).save(tmp_path / "a.png")
     Image.fromarray(originals["b"]).save(tmp_path / "b.png")

@@ -85,3 +85,6 @@ class AntColony(PopulationSearch):
         laid = np.bincount((labels + k * np.arange(n)).ravel(), amounts.repeat(n), n * k).reshape(n, k)
         colony.pheromone = np.maximum((1 - self.evaporation) * colony.pheromone + laid, _FAINTEST)
         epoch.work += 200 * n * (len(labels) + k)
+
+
+ALGORITHM = AntColony

@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from cso_ray.kernels.cat import Bench, Cat
-from cso_ray.kernels.chance import dice_from
-from cso_ray.kernels.moves import SEEK, TRACE, WAKE, Turn, take_turn
-from cso_ray.kernels.repair import Patience
+from cso_ray.kernels.cat import Cat, Workspace
+from cso_ray.kernels.moves import SEEK, START, TRACE, Turn, take_turn
+from cso_ray.kernels.random import rng_state_from
+from cso_ray.kernels.repair import StopCriteria
 from cso_ray.kernels.seeding import seed_centres
 from cso_ray.search.algorithms.protocol import Epoch
 from cso_ray.search.coordinator import Elite
+from cso_ray.search.levels import in_cells
 from cso_ray.search.problem import Problem
-from cso_ray.search.summary import in_cells
 from cso_ray.settings.search import Effort
 
 # The most and the fewest passes over the rows that an island may spend, and the work of a pass at which they fall.
@@ -22,8 +22,8 @@ _BUDGETS = {"quick": (7, 4, 2e8), "normal": (300, 20, 7e6), "thorough": (16_000,
 _ISLANDS = {"quick": 1, "normal": 2, "thorough": 4}
 # An island's age is counted in passes too.
 _AGE_PER_CAT = 100
-_YOUTH = 30  # until about this age, seeking is greedy
-_HEAT = 0.06  # the mean worsening that a cat accepts at its hottest, as a share of one cluster's cost
+_GREEDY_AGE = 30  # until about this age, seeking is greedy
+_TEMPERATURE = 0.06  # the mean worsening that a cat accepts at its hottest, as a share of one cluster's cost
 _TRACING_MOVES = 8
 _CALL_WORK = 2e6  # the interpreter, around one turn
 
@@ -39,12 +39,12 @@ class Swarm:
 
 
 @dataclass
-class _Den:
-    """The cats that are awake in this epoch, and their tools."""
+class _Cache:
+    """The per-row state of the cats that have moved in this epoch, and their scratch."""
 
     trial: Cat
-    bench: Bench
-    dice: np.ndarray
+    space: Workspace
+    rng_state: np.ndarray
     cats: dict[int, Cat] = field(default_factory=dict)
 
 
@@ -95,62 +95,65 @@ class CatSwarm:
         # No cat jumps to it. Tracing takes it up region by region, so each keeps the regions where it is better.
         swarm.best, swarm.best_cost = migrant.centres, migrant.cost
 
-    def _den(self, epoch: Epoch) -> _Den:
+    def _cache(self, epoch: Epoch) -> _Cache:
         if epoch.scratch is None:
-            terrain, k = epoch.problem.terrain, epoch.problem.k
-            epoch.scratch = _Den(Cat.empty(terrain, k), Bench.empty(terrain, k), dice_from(epoch.rng))
+            data, k = epoch.problem.packed, epoch.problem.k
+            epoch.scratch = _Cache(Cat.empty(data, k), Workspace.empty(data, k), rng_state_from(epoch.rng))
         return epoch.scratch
 
     def _add_cat(self, epoch: Epoch, swarm: Swarm, given: np.ndarray | None) -> None:
-        problem, terrain = epoch.problem, epoch.problem.terrain
+        problem, data = epoch.problem, epoch.problem.packed
         if given is None or len(given) < problem.k:
             known = problem.frame.enter(problem.samples[:0] if given is None else given)
-            dice = self._den(epoch).dice
-            seeds = seed_centres(terrain.points, terrain.weights, terrain.d, known, problem.k, problem.squared, dice)
-            given = problem.frame.leave(seeds, terrain.d)
-            epoch.work += 4 * len(terrain.points) * problem.k * (terrain.d + 12)
+            rng_state = self._cache(epoch).rng_state
+            seeds = seed_centres(data.points, data.weights, data.d, known, problem.k, problem.squared, rng_state)
+            given = problem.frame.leave(seeds, data.d)
+            epoch.work += 4 * len(data.points) * problem.k * (data.d + 12)
         swarm.positions = np.concatenate([swarm.positions, given[None]])
         swarm.costs = np.append(swarm.costs, np.inf)
-        self._turn(epoch, swarm, len(swarm.costs) - 1, WAKE)
+        self._turn(epoch, swarm, len(swarm.costs) - 1, START)
 
     def _turn(self, epoch: Epoch, swarm: Swarm, index: int, mode: int) -> None:
-        problem, den = epoch.problem, self._den(epoch)
-        frame, terrain, unit = problem.frame, problem.terrain, problem.cost_unit
-        if mode == WAKE:
-            den.cats[index] = Cat.empty(terrain, problem.k)
-        elif index not in den.cats:
-            self._turn(epoch, swarm, index, WAKE)
-        cat, guide = den.cats[index], frame.enter(swarm.best if mode == TRACE else swarm.positions[index])
+        problem, cache = epoch.problem, self._cache(epoch)
+        frame, data, unit = problem.frame, problem.packed, problem.cost_unit
+        if mode == START:
+            cache.cats[index] = Cat.empty(data, problem.k)
+        elif index not in cache.cats:
+            self._turn(epoch, swarm, index, START)
+        cat, guide = cache.cats[index], frame.enter(swarm.best if mode == TRACE else swarm.positions[index])
         target = (epoch.target - problem.excess) / unit * (1 - 1e-10)
         # Means settle in a few more sweeps, so a new cat finishes the job; medians would creep on and on.
-        tolerance = (1e-6 if mode == WAKE and problem.squared else 1e-4) / problem.k
-        patience = Patience(tolerance, target, epoch.work_limit - epoch.work)
+        tolerance = (1e-6 if mode == START and problem.squared else 1e-4) / problem.k
+        stop = StopCriteria(tolerance, target, epoch.work_limit - epoch.work)
         best, to_beat = guide.copy(), (swarm.best_cost - problem.excess) / unit * (1 - 1e-10)
-        den.bench.work[0] = 0
+        cache.space.work[0] = 0
         tried, accepted, cost, lowest = take_turn(
-            terrain, cat, den.trial, den.bench, self._plan(epoch, mode), patience, guide, den.dice, best, to_beat
+            data, cat, cache.trial, cache.space, self._plan(epoch, mode), stop, guide, cache.rng_state, best, to_beat
         )
-        epoch.work += float(den.bench.work[0]) + _CALL_WORK
-        swarm.positions[index], swarm.costs[index] = frame.leave(cat.centres, terrain.d), cost * unit + problem.excess
+        epoch.work += float(cache.space.work[0]) + _CALL_WORK
+        swarm.positions[index], swarm.costs[index] = frame.leave(cat.centres, data.d), cost * unit + problem.excess
         if lowest < to_beat:
-            swarm.best, swarm.best_cost = frame.leave(best, terrain.d), lowest * unit + problem.excess
-        if mode != WAKE:
+            swarm.best, swarm.best_cost = frame.leave(best, data.d), lowest * unit + problem.excess
+        if mode != START:
             epoch.count("seeking" if mode == SEEK else "tracing", tried, accepted)
 
     def _plan(self, epoch: Epoch, mode: int) -> Turn:
         problem = epoch.problem
         age = epoch.work / problem.pass_work
         # Cats cool once in every doubling of the age, so the search needs no horizon.
-        warmth = 1 - math.log2(age + 1) % 1 if mode == SEEK else 0.0
+        cooling = 1 - math.log2(age + 1) % 1 if mode == SEEK else 0.0
         # Turns lengthen with the search, so that exchanging C_gd stays a small part of it on a cluster too.
         length = min(max(8 * problem.pass_work, 2e7, epoch.work / 100), 3e9, epoch.work_limit - epoch.work)
         return Turn(
             mode=mode,
-            moves={WAKE: 1, TRACE: _TRACING_MOVES, SEEK: 1 << 30}[mode],
+            moves={START: 1, TRACE: _TRACING_MOVES, SEEK: 1 << 30}[mode],
             smp=self.smp,
             srd=float(self.srd),
             c=float(self.c),
-            greed=1 / (1 + age / _YOUTH),
-            heat=_HEAT / problem.k * warmth,
+            greed=1 / (1 + age / _GREEDY_AGE),
+            heat=_TEMPERATURE / problem.k * cooling,
             length=length,
         )
+
+
+ALGORITHM = CatSwarm

@@ -53,3 +53,6 @@ def roulette(rng: np.random.Generator, costs: np.ndarray) -> np.ndarray:
     """As many parents as there are members, each drawn in proportion to its fitness."""
     wheel = relative_fitness(costs).cumsum()
     return wheel.searchsorted(rng.random(len(costs)) * wheel[-1])
+
+
+ALGORITHM = Genetic

@@ -78,3 +78,6 @@ class PaperSwarm(PopulationSearch):
         copies += x
         costs = fitness(epoch, copies.reshape(-1, *x.shape[2:])).reshape(len(which), self.smp)
         cats.positions[which] = copies[np.arange(len(which)), costs.argmin(axis=1)]
+
+
+ALGORITHM = PaperSwarm

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from cso_ray.errors import InputError
-from cso_ray.kernels.chance import dice_from
-from cso_ray.kernels.fitness import Field, draw_means, evaluate
+from cso_ray.kernels.fitness import TiledSamples, draw_means, evaluate
+from cso_ray.kernels.random import rng_state_from
 from cso_ray.search.algorithms.protocol import Epoch
 from cso_ray.search.coordinator import Elite
 from cso_ray.search.problem import Problem
@@ -83,7 +83,7 @@ def fitness(epoch: Epoch, candidates: np.ndarray, labels: np.ndarray = _NO_LABEL
     size = int(_WORK_PER_CALL // problem.pass_work) + 1
     for first in range(0, len(candidates), size):
         part = slice(first, first + size)
-        evaluate(_field(epoch), problem.squared, candidates[part], labels[part], costs[part])
+        evaluate(_tiled(epoch), problem.squared, candidates[part], labels[part], costs[part])
     epoch.work += len(candidates) * _evaluation_work(problem) + CALL_WORK
     return costs
 
@@ -109,14 +109,14 @@ def random_means(
     samples, k = epoch.problem.samples, epoch.problem.k
     n, d = samples.shape
     candidates = samples[epoch.rng.integers(n, size=(count, k))].astype(np.float64, copy=False)
-    draw_means(_field(epoch), favourites, float(greed), odds, dice_from(epoch.rng), candidates)
+    draw_means(_tiled(epoch), favourites, float(greed), odds, rng_state_from(epoch.rng), candidates)
     epoch.work += count * n * (300 + 12 * d + 100 * odds.shape[1]) + CALL_WORK
     return candidates
 
 
 def speed_limit(epoch: Epoch) -> np.ndarray:
     """Each feature's range: a longer step would leave the samples' box from anywhere in it."""
-    lowest, highest = _field(epoch).box
+    lowest, highest = _tiled(epoch).box
     return highest - lowest
 
 
@@ -124,9 +124,9 @@ def _evaluation_work(problem: Problem) -> float:
     return problem.pass_work + _GENE_WORK * problem.k * problem.samples.shape[1]
 
 
-def _field(epoch: Epoch) -> Field:
+def _tiled(epoch: Epoch) -> TiledSamples:
     if epoch.scratch is None:
         problem = epoch.problem
         dtype = np.float64 if problem.precise else np.float32
-        epoch.scratch = Field.of(problem.samples, problem.weights, problem.k, problem.frame, dtype)
+        epoch.scratch = TiledSamples.of(problem.samples, problem.weights, problem.k, problem.frame, dtype)
     return epoch.scratch

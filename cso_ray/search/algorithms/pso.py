@@ -45,3 +45,6 @@ class ParticleSwarm(PopulationSearch):
         better = costs < swarm.costs
         swarm.positions[better], swarm.costs[better] = x[better], costs[better]
         swarm.note_best()
+
+
+ALGORITHM = ParticleSwarm

@@ -8,8 +8,9 @@ from cso_ray.parallel.pool import LocalPool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search import checkpoint
 from cso_ray.search.labelling import label_rows
+from cso_ray.search.levels import Level
 from cso_ray.search.problem import Problem
-from cso_ray.search.projection import Shadow
+from cso_ray.search.projection import Projection
 from cso_ray.search.solve import margins, solve
 from cso_ray.settings.search import SearchSettings
 
@@ -56,7 +57,7 @@ def test_known_centres_are_a_start():
 
 @pytest.mark.parametrize("objective", ["squared", "distance"])
 @pytest.mark.parametrize(("n", "d"), [(60_000, 3), (60_000, 24), (4000, 203)])
-def test_summarised_searches_are_exact_and_ignore_the_thread_count(n, d, objective):
+def test_multilevel_searches_are_exact_and_ignore_the_thread_count(n, d, objective):
     rows = naive.blobs(n, d, 5, spread=4)
     one, two = (search(rows, 6, Runtime(LocalPool(threads)), objective=objective) for threads in (1, 2))
     np.testing.assert_array_equal(one.centres, two.centres)
@@ -64,14 +65,16 @@ def test_summarised_searches_are_exact_and_ignore_the_thread_count(n, d, objecti
     np.testing.assert_array_equal(one.labels, naive.labels(rows, one.centres))
 
 
-def test_a_shadow_states_the_true_cost_of_centres_on_its_axes():
+def test_a_projection_states_the_true_cost_of_centres_on_its_axes():
     rows, rng, thread = naive.blobs(3000, 203, 5, spread=4), np.random.default_rng(0), LocalPool(1)
     source = Problem(rows, rng.random(len(rows)) + 0.1, 5)
-    shadow = Shadow.of(source, rows[:5], rng, thread)
-    seen = label_rows(shadow.problem, shadow.lower(rows[:5]), thread)
-    on_axes = source.frame.leave(seen.centres @ shadow.axes.T * source.frame.scale, 203)
-    assert seen.cost + shadow.problem.excess == pytest.approx(naive.cost(rows, on_axes, source.weights), rel=1e-5)
-    np.testing.assert_allclose(shadow.lift(seen.centres, thread), naive.means(rows, source.weights, seen.labels, 5))
+    projection = Projection.of(Level(source, len(rows)), rows[:5], rng, thread)
+    seen = label_rows(projection.problem, projection.enter(rows[:5]), thread)
+    on_axes = source.frame.leave(seen.centres @ projection.axes.T * source.frame.scale, 203)
+    assert seen.cost + projection.problem.excess == pytest.approx(naive.cost(rows, on_axes, source.weights), rel=1e-5)
+    np.testing.assert_allclose(
+        projection.leave(seen.centres, thread), naive.means(rows, source.weights, seen.labels, 5)
+    )
 
 
 @pytest.mark.parametrize("far", [60, 1e6])

@@ -1,10 +1,11 @@
-"""Smaller, weighted stand-ins for a large problem."""
+"""The levels of a large problem: smaller, weighted problems that stand in for it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cso_ray.kernels.cells import cut_cells
+from cso_ray.kernels.bisection import cut_cells
+from cso_ray.parallel.pool import Pool
 from cso_ray.search.coreset import Sensitivities, uniform_sample
 from cso_ray.search.labelling import check_values
 from cso_ray.search.problem import Problem
@@ -14,11 +15,26 @@ _PLENTY = 1024  # rows per class that fix its centre to about 0.1% of the cost
 _FEWEST_DRAWN = 2**15  # with fewer, chance may rank two optima wrongly that lie a per cent apart
 
 
-def ladder(problem: Problem) -> list[int]:
-    """The sizes of the summaries that the swarm climbs. The last is all rows, or as many as fix the centres well."""
+@dataclass(frozen=True)
+class Level:
+    problem: Problem
+    size: int  # the rows that were asked for
+    top: int | None = None  # the size of the level on which its centres settle afterwards
+    sensitivities: Sensitivities | None = None  # by which its rows were drawn, unless uniformly
+
+    def enter(self, centres: np.ndarray) -> np.ndarray:
+        """Centres of the whole problem, in this level's columns."""
+        return centres
+
+    def leave(self, centres: np.ndarray, threads: Pool) -> np.ndarray:
+        return centres
+
+
+def level_sizes(problem: Problem) -> list[int]:
+    """Smallest first. The last is all rows, or as many as fix the centres well."""
     n, d = problem.samples.shape
     top = min(n, max(2**18, 2 * _PLENTY * problem.k))
-    # Seeding is one core's work, so where a row is dear the first rung is low.
+    # Seeding is one core's work, so where a row takes much work the first level is small.
     sizes, size = [], max((32 if problem.k * d < 50_000 else 8) * problem.k, 1024)
     while size <= top // 2:
         sizes.append(size)
@@ -36,20 +52,20 @@ def in_cells(problem: Problem) -> bool:
 
 
 def rows_needed(problem: Problem, size: int) -> int:
-    """How many rows a summary of this size is made from."""
+    """How many rows a coreset of this size is made from."""
     return min(len(problem.samples), size * _ROWS_PER_CELL if in_cells(problem) and size < 2**17 else size)
 
 
-def is_faithful(problem: Problem, size: int, summary: Problem, cost: float) -> bool:
-    """Whether the best centres of the summary are as good as those of the problem, given its cost so far."""
+def is_faithful(problem: Problem, size: int, coreset: Problem, cost: float) -> bool:
+    """Whether the best centres of the coreset are as good as those of the problem, given its cost so far."""
     if not (in_cells(problem) and problem.squared):
         return size >= max(_PLENTY * problem.k, _FEWEST_DRAWN)
-    return summary.excess <= 0.01 * cost and rows_needed(problem, size) >= min(
+    return coreset.excess <= 0.01 * cost and rows_needed(problem, size) >= min(
         len(problem.samples), _PLENTY * problem.k
     )
 
 
-def summarise(problem: Problem, size: int, sensitivities: Sensitivities | None, rng: np.random.Generator) -> Problem:
+def make_coreset(problem: Problem, size: int, sensitivities: Sensitivities | None, rng: np.random.Generator) -> Problem:
     """About `size` weighted rows. Without the rows' `sensitivities`, any draw is uniform."""
     whole = problem
     if (count := rows_needed(problem, size)) < len(problem.samples):
