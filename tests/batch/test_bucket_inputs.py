@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from cluster.test_ray_cluster import S3, bucket  # noqa: F401
+from batch.test_ray_cluster import S3, bucket  # noqa: F401
 
 PROGRAM = """
 import json, sys, s3fs
