@@ -10,13 +10,13 @@ from cso_ray.model.k_choice import KChoice
 from cso_ray.search.shards import Block, Shards
 from cso_ray.search.solution import Solution
 from cso_ray.search.solve import solve
-from cso_ray.search.statistics import Tally, refine
+from cso_ray.search.statistics import ClusterStatistics, carry_to_shards
 from cso_ray.settings.task import TaskSettings
 
 
 def classify(
     shards: Shards, summary: Block, settings: TaskSettings, choose_k: Callable[..., KChoice], **refining: Any
-) -> tuple[Solution, Tally, KChoice | None, list[str]]:
+) -> tuple[Solution, ClusterStatistics, KChoice | None, list[str]]:
     """Choose k if need be, search the summary, and refine on all shards. The last value holds notes for the user."""
     runtime, choice = shards.parts.runtime, None
     samples, weights = summary.samples, None if (summary.weights == 1).all() else summary.weights
@@ -25,7 +25,7 @@ def classify(
         choice = choose_k(samples, settings.seed, weights)
     k = choice.k if choice else int(settings.k)
     found = renumbered(solve(samples, min(k, len(samples)), settings, runtime, weights=weights))
-    solution, totals = refine(shards, found, k, settings, **refining)
+    solution, totals = carry_to_shards(shards, found, k, settings, **refining)
     return solution, totals, choice, ([choice.note] if choice else []) + fewer_classes(len(solution.centres), k)
 
 
