@@ -130,7 +130,7 @@ def _fatal_inputs(clustering: Clustering, sources: list[Source], lost: object, r
     return suspects if len(suspects) == 1 else list(filter(is_fatal, suspects))
 
 
-def _whole(content: Content) -> bytes | Path:
+def _whole(content: Content) -> Content:
     return content if isinstance(content, bytes | Path) else b"".join(content)
 
 
