@@ -98,7 +98,11 @@ def test_the_files_are_made_without_the_pool_which_may_have_closed(tmp_path):
     pool = ElsewherePool(2)
     outcome = table.run(Job("table", find_inputs([tmp_path], (".npy",)), TableSettings(k=2)), Runtime(pool))
     del pool.workers
-    written = [np.load(io.BytesIO(b"".join(chunks))) for name, chunks in outcome.files() if name.startswith("rows/")]
+    written = [
+        np.load(io.BytesIO(b"".join(chunks)))
+        for name, chunks in outcome.files(LocalPool(1))
+        if name.startswith("rows/")
+    ]
     assert sum(map(len, written)) == len(outcome.table()) == 400
 
 
