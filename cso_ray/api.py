@@ -29,7 +29,7 @@ from cso_ray.settings.options import ApplyOptions, ImagesOptions, ObjectsOptions
 from cso_ray.settings.pixels import PixelsSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.table import TableSettings
-from cso_ray.tasks.job import Job, find_side_inputs, open_model, run_job, suffixes
+from cso_ray.tasks.job import SIDE_INPUTS, Job, find_side_inputs, open_model, run_job, suffixes
 from cso_ray.tasks.outcome import Outcome
 
 if TYPE_CHECKING:
@@ -145,6 +145,7 @@ def cluster_objects(inputs: Inputs, k: K = "auto", **options: Unpack[ObjectsOpti
         The number of classes.
     **options
         The options of ``cso-ray objects``. `mask` may also be a label image, or a list of one for each picture.
+        `labels` may also be a DataFrame.
 
     Returns
     -------
@@ -268,7 +269,11 @@ def _run(
     model: Model | None = None,
     model_file: Source | None = None,
 ) -> Result:
-    in_memory = {}
+    in_memory: dict[str, list[Any]] = {}
+    for name in SIDE_INPUTS:
+        if hasattr(options.get(name), "to_csv"):
+            frame, options[name] = options[name], name.upper()
+            in_memory[name] = [Source(options[name], "in memory", name, frame.to_csv(index=False).encode())]
     if not isinstance(mask := options.get("mask"), str | os.PathLike | None):
         from cso_ray.io.masks import Mask, label_image_of
 

@@ -13,12 +13,15 @@ from cso_ray.features.parameters import FeatureParameters
 from cso_ray.io.masks import label_image_of
 from cso_ray.io.pictures import Picture, picture_from_array
 from cso_ray.model.selection import select, values
+from cso_ray.parallel.runtime import Runtime
 from cso_ray.segmentation.regions import Regions
-from cso_ray.segmentation.registry import segmenter_for
 from cso_ray.settings.base import with_options
 from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.settings.options import SegmentationOptions
 from cso_ray.settings.segmentation import SegmentationSettings
+from cso_ray.tasks.finding import Method, ObjectsInput
+from cso_ray.tasks.kept import KeptWork
+from cso_ray.tasks.segmenting import FileWork, segment_all
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,8 +48,11 @@ def segment_objects(picture: ArrayLike, **options: Unpack[SegmentationOptions]) 
     >>> int(segment_objects(coins()).max())
     24
     """
-    segmenter = segmenter_for(SegmentationSettings.checked(**options))
-    return segmenter(picture_from_array(picture).opaque()).labels
+    inputs, method = [ObjectsInput(picture_from_array(picture))], Method(SegmentationSettings.checked(**options), None)
+    (answer,) = segment_all(inputs, {}, method, FileWork(Runtime(), KeptWork(), is_lone_file=True)).files
+    if isinstance(answer, InputError):
+        raise answer
+    return answer[0].outlines.to_image().astype(np.int32)
 
 
 def measure_objects(picture: ArrayLike, labels: ArrayLike, *, pixel_size: float = 1) -> "DataFrame":

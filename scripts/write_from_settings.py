@@ -16,7 +16,9 @@ from cso_ray.tasks.job import TASKS
 ROOT = Path(__file__).parent.parent
 MODELS = TASKS | {"apply": ApplySettings}
 # Python takes more for these than text.
-PYTHON_TYPES = dict.fromkeys(["mask", "truth", "by", "columns", "weight", "sheet", "region", "cells"], "Any")
+PYTHON_TYPES = dict.fromkeys(
+    ["mask", "truth", "labels", "metadata", "by", "columns", "weight", "sheet", "region", "cells"], "Any"
+)
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 INTRODUCTION = """\

@@ -58,7 +58,7 @@ def perform(item: WorkItem, runtime: Runtime) -> WorkResult:
     """Any failure of the job itself ends up in the entry."""
     started = perf_counter()
     try:
-        outcome = _outcome(item.clustering, replace(runtime, checkpoints=item.checkpoints))
+        outcome = _outcome(item.clustering, item.destination, replace(runtime, checkpoints=item.checkpoints))
         files = outputs(outcome, min(runtime.pool.workers, usable_cores()))
         written = save(item.destination, files) if item.destination else {}
         carried_back = None if item.destination else [(name, _whole(content)) for name, content in files]
@@ -91,12 +91,12 @@ def failed(folder: str, error: BaseException) -> JournalEntry:
     return JournalEntry(folder=folder, error=text.encode(errors="replace").decode(), fatal=text == LOST)
 
 
-def _outcome(clustering: Clustering, runtime: Runtime) -> Outcome:
+def _outcome(clustering: Clustering, destination: str | None, runtime: Runtime) -> Outcome:
     """Run the job, leaving out each input that ends its worker every time."""
     sources, fatal = clustering.job.inputs, []
     while True:
         try:
-            outcome = run_job(replace(clustering.job, inputs=sources), runtime)
+            outcome = run_job(replace(clustering.job, inputs=sources, earlier=destination), runtime)
         except WorkerLost as lost:
             culprits = _fatal_inputs(clustering, sources, lost.item, runtime)
             if len(culprits) in (0, len(sources)):

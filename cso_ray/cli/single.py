@@ -63,7 +63,7 @@ def _run(
     from cso_ray.report.outputs import outputs
 
     sources = find_inputs(inputs, suffixes(task))
-    job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_file)
+    job = Job(task, sources, settings, find_side_inputs(settings), model, list(inputs), model_file, output)
     subject = sources[0].stem if len(sources) == 1 else PurePath(sources[0].location).parent.name
     name = re.sub(r"\W+", "-", f"{subject[:40]}-{'apply' if model else task}").strip("-")
     with (

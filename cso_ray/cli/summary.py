@@ -29,6 +29,9 @@ def show_outcome(outcome: Outcome, folder: str) -> None:
         say(f"Accuracy: {outcome.accuracy:.3f}")
     for line in _shortened(outcome.notes, "And {} more notes, in result.json."):
         say(line)
+    doubts = [f"Look at {scene.name}. {scene.doubt}" for scene in outcome.scenes if scene.doubt]
+    for line in _shortened(doubts, "And at {} more, which counts.csv names."):
+        say(line)
 
     names = sorted(published_names(folder), key=lambda name: (name.count("/") + name.count("."), name))
     more = f" and {len(names) - _MOST_FILES:,} more" if len(names) > _MOST_FILES else ""

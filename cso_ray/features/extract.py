@@ -4,6 +4,7 @@ Each name in `settings.features.FEATURES` is a module beside this one, with `des
 `NOTICEABLE`: for each part that it returns, the smallest difference that is worth a class.
 """
 
+from collections import ChainMap
 from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
@@ -15,9 +16,11 @@ from cso_ray.features.depth import depth_rows
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.features.shape import ImageMoments
 from cso_ray.io.pictures import Picture
+from cso_ray.parallel.pool import LocalPool
 from cso_ray.settings.features import FEATURES
 
 _CHUNK = 256  # objects whose crops fit the processor's cache
+_NETWORK_CHUNK = 16  # so few that the threads share even a small picture
 
 
 def feature(name: str) -> ModuleType:
@@ -35,25 +38,34 @@ def describe(
     boxes: np.ndarray,
     parameters: FeatureParameters,
     pixel_size: float = 1,
+    threads: int = 1,
 ) -> Description:
     """Describe one or more objects, given their boxes: top, left, bottom and right."""
-    cutter, pieces = Cutter(picture, labels), []
-    for first in range(0, len(ids), _CHUNK):
-        objects = Objects(cutter, ids[first : first + _CHUNK], boxes[first : first + _CHUNK], pixel_size)
-        pieces.append({"fullness": ImageMoments.of(objects.crops.own).fullness})
-        for name in parameters.names:
-            pieces[-1] |= feature(name).describe(objects, parameters)
+    cutter, uses_network = Cutter(picture, labels), "deep" in parameters.names
+    size = _NETWORK_CHUNK if parameters.by == "deep" else _CHUNK
+
+    def describe_chunk(first: int) -> Description:
+        objects = Objects(cutter, ids[first : first + size], boxes[first : first + size], pixel_size)
+        parts = [feature(name).describe(objects, parameters) for name in parameters.names]
+        return {"fullness": ImageMoments.of(objects.crops.own).fullness} | dict(ChainMap(*parts))
+
+    # Without a network, the many small calls to numpy would only block each other.
+    pieces = list(LocalPool(threads if uses_network else 1).map(describe_chunk, range(0, len(ids), size)))
     return joined(pieces) | {"depth": depth_rows(picture, len(ids))}
 
 
 def joined(descriptions: Sequence[Description]) -> Description:
     """The descriptions end to end, without what they lack or do not agree on, such as colour in unlike channels.
 
-    They are emptied on the way, so that only one part is ever held twice.
+    Each is left with views of the whole, so that only one part is ever held twice.
     """
     whole = {}
-    for name in list(descriptions[0]):
-        parts = [description.pop(name) for description in descriptions if name in description]
+    for name in descriptions[0]:
+        parts = [description[name] for description in descriptions if name in description]
         if len(parts) == len(descriptions) and len({part.shape[1:] for part in parts}) == 1:
-            whole[name] = np.concatenate(parts)
+            whole[name], first = parts[0] if len(parts) == 1 else np.concatenate(parts), 0
+            for description, part in zip(descriptions, parts, strict=True):
+                if part.dtype == whole[name].dtype:
+                    description[name] = whole[name][first : first + len(part)]
+                first += len(part)
     return whole

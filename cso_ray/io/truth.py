@@ -14,7 +14,9 @@ def read_truth(location: Location, required: Sequence[str]) -> dict[str, np.ndar
     table = read_columns(find_one(location, (".csv", ".tsv")), "truth", required)
     if not table.rows:
         raise InputError(f"The {table.file} has no rows.")
-    columns = {"class": _array(table.classes())} | ({"image": _array(table.text("image"))} if table.has("image") else {})
+    columns = {"class": _array(table.classes())} | (
+        {"image": _array(table.text("image"))} if table.has("image") else {}
+    )
     for name in filter(table.has, ("row", "col")):
         columns[name] = np.array(table.numbers(name, "a pixel's coordinate")).round().astype(int)
     return columns

@@ -15,6 +15,8 @@ def _from_1(old: Fields) -> Fields:
     kept = {name: value for name, value in settings.items() if name in INHERITED}
     if settings["algorithm"] == "paper":
         kept["objective"] = "distance"
+    if task == "objects":
+        kept["segmenter"] = "threshold"
     new = {"task": task, "settings": kept}
     if task == "pixels":
         return new | {"centres": old["centres"], "space": facts["space"]}

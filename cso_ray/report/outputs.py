@@ -28,6 +28,7 @@ def outputs(outcome: Outcome, workers: int | None = 1) -> Iterator[tuple[str, Co
     elif outcome.task == "pixels":
         views += pool.map(partial(pixels_view, outcome), outcome.with_pictures(outcome.scenes[:MOST_VIEWS]))
     yield "report.html", report_page(outcome, views)
+    yield from outcome.kept.files()
     yield "model.npz", model_bytes(outcome.model)
     yield "result.json", json_bytes(summary(outcome))
 

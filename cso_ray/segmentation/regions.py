@@ -20,6 +20,12 @@ def rim(squares: np.ndarray) -> np.ndarray:
     return np.concatenate([squares[..., 0, :], squares[..., -1, :], squares[..., 0], squares[..., -1]], axis=-1)
 
 
+def box_overlaps(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """The intersection over union of each of the boxes (top, left, bottom, right) with one."""
+    both = (np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])).clip(0).prod(axis=1)
+    return both / ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) + (box[2:] - box[:2]).prod() - both)
+
+
 class Regions:
     """Properties of the regions of a label image, as arrays in the order of `ids`, which is ascending."""
 

@@ -1,10 +1,25 @@
-"""From settings to a segmenter."""
+"""From settings to a segmenter. Each name in `settings.segmentation.SegmenterName` is a module beside this one."""
 
-from cso_ray.segmentation.grid import GridSegmenter
-from cso_ray.segmentation.segmenter import Segmenter
-from cso_ray.segmentation.threshold import ThresholdSegmenter
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from cso_ray.segmentation import local_outline
+from cso_ray.segmentation.segmenter import Outline, Segmenter
 from cso_ray.settings.segmentation import SegmentationSettings
 
 
-def segmenter_for(settings: SegmentationSettings) -> Segmenter:
-    return GridSegmenter(settings) if settings.cells else ThresholdSegmenter(settings)
+def segmenter_for(settings: SegmentationSettings, *fitted: Any) -> Segmenter:
+    """The class NameSegmenter of the chosen name. `fitted` is what it has learnt of the run, if it learns."""
+    name = "grid" if settings.cells else settings.segmenter
+    return getattr(_module(name), f"{name.title()}Segmenter")(settings, *fitted)
+
+
+def outliner_for(settings: SegmentationSettings) -> Callable[..., Outline | None]:
+    """How one labelled object is outlined: by the segmenter's own `outline`, if it has one."""
+    own = settings.segmenter != "auto" and getattr(_module(settings.segmenter), "outline", None)
+    return own or local_outline.outline
+
+
+def _module(name: str) -> Any:
+    return import_module(f"cso_ray.segmentation.{name}" + ".segmenter" * (name == "sam"))

@@ -1,10 +1,13 @@
 """What every segmenter takes and returns."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from cso_ray.segmentation.regions import Regions
+
+Box = tuple[int, int, int, int]  # top, left, bottom and right; the last two lie just outside
+Outline = tuple[tuple[slice, slice], np.ndarray]  # of one object: a part of the picture, and its pixels there
 
 
 class Segmentation(NamedTuple):
@@ -12,6 +15,7 @@ class Segmentation(NamedTuple):
     dropped: dict[str, np.ndarray]  # by reason, an (n, 4) array of boxes: top, left, bottom, right
     notes: list[str]
     doubt: str = ""  # why the outlines may be wrong, as a sentence
+    quality: Any = None  # the threshold's own judgement, by which `auto` chooses
 
 
 class Segmenter(Protocol):

@@ -36,6 +36,7 @@ class SearchOptions(PlaceOptions, total=False):
 
 
 class SegmentationOptions(TypedDict, total=False):
+    segmenter: Literal["auto", "threshold"]
     threshold: float | None
     foreground: Literal["auto", "light", "dark"]
     min_area: float | None
@@ -59,6 +60,7 @@ class FeatureOptions(SearchOptions, total=False):
 class ObjectsOptions(SegmentationOptions, FeatureOptions, total=False):
     mask: Any
     truth: Any
+    labels: Any
     preview: bool
 
 
@@ -69,6 +71,7 @@ class PixelsOptions(SearchOptions, total=False):
 
 class ImagesOptions(FeatureOptions, total=False):
     truth: Any
+    labels: Any
     folders: Literal["none", "copy", "link"]
 
 
@@ -81,6 +84,7 @@ class TableOptions(SearchOptions, total=False):
     encoding: str
     sheet: Any
     truth: Any
+    labels: Any
 
 
 class ApplyOptions(PlaceOptions, SegmentationOptions, total=False):

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from cso_ray.settings.base import Settings
 
 MAX_OBJECTS = 1_000_000
+SegmenterName = Literal["auto", "threshold"]
 
 
 def whole_numbers(text: str, count: int, separators: str, form: str) -> list[int]:
@@ -22,6 +23,8 @@ def as_text(value: Any, separator: str) -> Any:
 
 
 class SegmentationSettings(Settings):
+    segmenter: SegmenterName = "auto"
+    """threshold suits plain backgrounds and writing; sam, a network, all else. auto chooses from the pictures."""
     threshold: float | None = Field(None, gt=0, lt=1)
     """How far an object differs from the background, as a share of the picture's strongest contrast."""
     foreground: Literal["auto", "light", "dark"] = "auto"

@@ -25,6 +25,8 @@ class TableSettings(TaskSettings):
     """A workbook's sheet, by name or by position from 1; by default the first."""
     truth: str | None = None
     """A CSV with a `class` column and a row for each row of the table; adds accuracy to the result."""
+    labels: str | None = None
+    """A CSV of row,class that names the classes of a few rows, counted from 1."""
 
     @field_validator("encoding")
     @classmethod

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # Help imports this module, and should not wait for numpy.
     from cso_ray.io.sources import Source
     from cso_ray.model.models import Model
     from cso_ray.parallel.runtime import Runtime
+    from cso_ray.tasks.kept import KeptWork
     from cso_ray.tasks.outcome import Outcome
 
 # Each is the module of that name beside this one.
@@ -29,7 +30,7 @@ TASKS: dict[str, type[TaskSettings]] = {
     "table": TableSettings,
 }
 # The options that name files, with the endings of those.
-SIDE_INPUTS = {"truth": (".csv", ".tsv"), "mask": PICTURE_SUFFIXES}
+SIDE_INPUTS = {"truth": (".csv", ".tsv"), "mask": PICTURE_SUFFIXES, "labels": (".csv", ".tsv")}
 
 SideInputs = Mapping[str, list[Any]]  # by option: its sources or, from Python, its data
 
@@ -43,6 +44,7 @@ class Job:
     model: "Model | None" = None
     given: list[str] = field(default_factory=list)  # what the user typed for the inputs
     model_file: "Source | None" = None  # read when the job runs, if `model` is None
+    earlier: "KeptWork | str | None" = None  # a run, or the folder of a result, whose work may be reused
 
     def files(self) -> list["Source"]:
         """Its inputs, side inputs and model, as far as they are files. A batch's hashes depend on this order."""

@@ -1,145 +1,138 @@
 """`objects`: the things in one or more pictures, sorted into one set of classes."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, cast
+from dataclasses import replace
+from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
 from cso_ray.errors import Failure, InputError
-from cso_ray.features.crops import square_around, thumbnail
 from cso_ray.features.extract import joined
 from cso_ray.features.parameters import FeatureParameters
-from cso_ray.io.encode import csv_bytes, label_tiff_bytes
-from cso_ray.io.pictures import Origin, first_page, origins_of, with_checksum
-from cso_ray.io.publish import Content
+from cso_ray.io.labels import Label, read_labels
+from cso_ray.io.pictures import origins_of
 from cso_ray.io.truth import read_truth
 from cso_ray.model.fit import Sorting, fit, predict, unsorted
 from cso_ray.model.models import PictureModel, inherited_settings
-from cso_ray.parallel.parts import Parts
-from cso_ray.parallel.pool import Pool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.settings.objects import ObjectsSettings
-from cso_ray.tasks.finding import Finding, ObjectsInput, check_count, find_objects
+from cso_ray.settings.segmentation import SegmentationSettings
+from cso_ray.tasks.corrections import Corrected, correct
+from cso_ray.tasks.finding import Finding, Method, ObjectsInput
 from cso_ray.tasks.job import Job
+from cso_ray.tasks.kept import KeptWork
+from cso_ray.tasks.label_places import PlacedLabels, place_labels
 from cso_ray.tasks.matching import match_masks
-from cso_ray.tasks.outcome import Outcome, Samples, Scene
+from cso_ray.tasks.object_outputs import BOX, ObjectsOutcome
+from cso_ray.tasks.outcome import Samples, Scene
 from cso_ray.tasks.scoring import score_objects
+from cso_ray.tasks.segmenting import Answer, FileWork, segment_all
 
-BOX = ("top", "left", "bottom", "right")
 _PLACES = ("object", "row", "col", *BOX)
 _MOST_NOTES = 8
-
-
-@dataclass(kw_only=True, eq=False)
-class ObjectsOutcome(Outcome):
-    def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
-        yield "objects.csv", csv_bytes(self.columns)
-        yield "counts.csv", csv_bytes(self._counts_by_picture())
-        tiffs = pool.map(lambda scene: label_tiff_bytes(self.label_image(scene)), self.scenes)
-        yield from zip((f"{scene.stem}.objects.tif" for scene in self.scenes), tiffs, strict=True)
-
-    def label_image(self, scene: Scene, picture: Origin | None = None) -> np.ndarray:
-        assert scene.outlines
-        return scene.outlines.to_image()
-
-    def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
-        homes = np.searchsorted([scene.rows.stop for scene in self.scenes], rows, side="right")
-        made = {}
-        for scene, picture in self.with_pictures(self.scenes[home] for home in np.unique(homes)):
-            display = first_page(picture).display()
-            for row in rows[(rows >= scene.rows.start) & (rows < scene.rows.stop)]:
-                made[row] = thumbnail(square_around(display, np.array([self.columns[side][row] for side in BOX])))
-        return [made[row] for row in rows]
-
-    def _counts_by_picture(self) -> dict[str, Any]:
-        classes, slots = self.samples.classes, len(self.counts) + 1
-        table = np.array([np.bincount(classes[s.rows.start : s.rows.stop], minlength=slots) for s in self.scenes])
-        per_class = {f"class_{number}": table[:, number] for number in range(1, slots)}
-        return {"image": [scene.name for scene in self.scenes], "count": table.sum(axis=1), **per_class}
 
 
 def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
     settings: ObjectsSettings = job.settings
     model = cast(PictureModel | None, job.model)
     truth = read_truth(job.side_inputs["truth"][0], ("row", "col", "class")) if settings.truth else None
-    inputs = _with_masks(job)
-    failures: list[Failure] = []
-    cache: dict[str, Any] = {}
+    inputs, failures = _with_masks(job)
+    taken = len(inputs) + len(failures)
+    given = read_labels(job.side_inputs["labels"][0], "objects") if settings.labels else []
+    labels, unplaced = place_labels(given, [item.name for item in inputs])
+    work = FileWork(runtime, KeptWork.after(job.earlier), is_lone_file=len(inputs) == 1)
 
-    parameters = model.parameters if model else FeatureParameters.of(settings)
-    findings, scenes = _find_all(inputs, settings, parameters, runtime, failures, cache)
-    sorting = _sort(model, findings, settings, runtime)
+    files, method, notes = segment_all(inputs, labels, _method(settings, model), work)
+    pictures = _pictures(inputs, files, labels, failures)
+    correct(list(pictures.values()), [labels.get(place, []) for place in pictures], method, work)
+    sorting = _sort(model, list(pictures.values()), settings, work)
 
+    findings = [picture.found for picture in pictures.values()]
     measured = _measurements(findings)
-    images = np.repeat(np.array([found.name for found in findings], object), [found.size for found in findings])
+    images = np.repeat(np.array([found.name for found in findings], object), [len(found.ids) for found in findings])
     classes = {"class": sorting.classes, "confidence": sorting.confidence}
-    columns = {"image": images, "object": measured["object"]} | classes | measured
     traits = {name: column for name, column in measured.items() if name not in _PLACES and np.isfinite(column).all()}
     dropped = sum((Counter({why: len(boxes) for why, boxes in f.dropped.items()}) for f in findings), Counter())
+    unplaced += [label for place in labels.keys() - pictures.keys() for label in labels[place]]
+    notes += _notes(job, taken, findings, dropped) + _label_notes(list(pictures.values()), unplaced)
+    segmenter = "mask" if settings.mask else "grid" if settings.cells else method.settings.segmenter
     outcome = ObjectsOutcome(
         settings=settings,
         solution=sorting.solution,
-        model=model or replace(sorting.model, from_masks=bool(settings.mask)),
+        model=model or _with_method(sorting.model, method, settings),
         counts=sorting.counts,
         samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
-        columns=columns,
-        scenes=scenes,
+        columns={"image": images, "object": measured["object"]} | classes | measured,
+        scenes=_scenes(list(pictures.values()), work.kept),
         choice=sorting.choice,
-        notes=_notes(job, len(inputs), findings, dropped) + sorting.notes,
+        notes=notes + sorting.notes,
         failures=failures,
         facts=sorting.facts | {"objects": len(images), "dropped": dict(dropped), "unit": settings.unit},
-        cache=cache,
+        kept=work.kept,
+        cache=work.cache,
     )
+    doubtful = [{"name": found.name, "reason": found.doubt} for found in findings if found.doubt]
+    outcome.facts |= {"segmenter": segmenter, "doubtful": doubtful}
     if settings.by == "grid" and not settings.preview:
         outcome.facts["label_string"] = " ".join(map(str, sorting.classes))
     if truth:
-        accuracy, counts = score_objects(truth, scenes, columns)
+        accuracy, counts = score_objects(truth, outcome.scenes, outcome.columns)
         outcome.accuracy, outcome.facts["truth"] = None if settings.preview else accuracy, counts
         outcome.notes.append("Of {objects} true objects, {matched} were found (F1 {f1:.3f}).".format(**counts))
     return outcome
 
 
-def _with_masks(job: Job) -> list[ObjectsInput]:
-    origins = origins_of(job.inputs)
-    if not job.settings.mask:
-        return list(map(ObjectsInput, origins))
-    return list(map(ObjectsInput._make, match_masks(origins, job.side_inputs["mask"], job.settings.mask)))
+def _with_masks(job: Job) -> tuple[list[ObjectsInput], list[Failure]]:
+    """The inputs, and a failure for each that lacks its mask."""
+    origins, location = origins_of(job.inputs), job.settings.mask
+    if not location:
+        return list(map(ObjectsInput, origins)), []
+    pairs = match_masks(origins, job.side_inputs["mask"], location)
+    lacking = [origin.name for origin, mask in pairs if mask is None]
+    failures = [Failure(name, f"{name} has no mask of the same stem in {location}.") for name in lacking]
+    if len(failures) == len(pairs):
+        raise InputError(failures[0].reason)
+    return [ObjectsInput(origin, mask) for origin, mask in pairs if mask is not None], failures
 
 
-def _find_all(
-    inputs: list[ObjectsInput],
-    settings: ObjectsSettings,
-    parameters: FeatureParameters,
-    runtime: Runtime,
-    failures: list[Failure],
-    cache: dict[str, Any],
-) -> tuple[list[Finding], list[Scene]]:
-    keep = len(inputs) == 1 and runtime.pool.backend == "local"
-    parts, files, count = Parts(inputs, runtime, always_on_pool=True), [], 0
-    for file in parts.sift("Finding objects", partial(find_objects, settings, parameters, keep), failures):
-        files.append(file)
-        check_count(count := count + sum(found.size for found in file.pages), "these pictures")
-    scenes, count = [], 0
-    for item, file in zip(parts.items, files, strict=True):
-        origin = with_checksum(item.origin, file.checksum)
-        for page, found in enumerate(file.pages):
-            scenes.append(Scene(found.name, found.stem, origin, page, range(count, count + found.size), found.outlines))
-            count += found.size
-    if files[0].picture:
-        cache["picture"] = files[0].picture
-    return [found for file in files for found in file.pages], scenes
+def _method(settings: ObjectsSettings, model: PictureModel | None) -> Method:
+    finding = SegmentationSettings.checked(**settings.model_dump(include=set(SegmentationSettings.model_fields)))
+    if model:
+        return Method(finding, model.parameters)
+    return Method(finding, None if settings.preview else FeatureParameters.of(settings))
 
 
-def _sort(model: PictureModel | None, findings: list[Finding], settings: ObjectsSettings, runtime: Runtime) -> Sorting:
-    count = sum(found.size for found in findings)
+def _with_method(model: PictureModel, method: Method, settings: ObjectsSettings) -> PictureModel:
+    """The model with what was chosen for finding, so that `apply` finds the same things."""
+    chosen = model.settings | {"segmenter": method.settings.segmenter}
+    return replace(model, settings=chosen, from_masks=bool(settings.mask))
+
+
+def _pictures(
+    inputs: list[ObjectsInput], files: list[Answer], labels: PlacedLabels, failures: list[Failure]
+) -> dict[tuple[int, int], Corrected]:
+    """The pages that could be read, by the position of their input and their own."""
+    pictures: dict[tuple[int, int], Corrected] = {}
+    for at, (item, pages) in enumerate(zip(inputs, files, strict=True)):
+        if isinstance(pages, InputError):
+            failures.append(Failure(item.name, str(pages)))
+            continue
+        if len(pages) > 1 and (vague := [x for x in labels.get((at, 0), []) if not x.image.endswith(" page 1")]):
+            raise InputError(f"The label on line {vague[0].line} must name a page, such as {pages[0].name!r}.")
+        pictures |= {(at, page): Corrected(item.origin, page, found, [found]) for page, found in enumerate(pages)}
+    if not pictures:
+        raise InputError(failures[-len(inputs)].reason)
+    return pictures
+
+
+def _sort(model: PictureModel | None, pictures: list[Corrected], settings: ObjectsSettings, work: FileWork) -> Sorting:
+    count = sum(len(picture.found.ids) for picture in pictures)
     if count and not settings.preview:
-        description = joined([found.description for found in findings if found.size])
-        return (
-            predict(model, description, settings, runtime) if model else fit("objects", description, settings, runtime)
-        )
+        description = joined([picture.found.description for picture in pictures if len(picture.found.ids)])
+        if model:
+            return predict(model, description, settings, work.runtime)
+        return fit("objects", description, settings, work.runtime)
     if model:
         return unsorted(count, len(model.centres), model)
     if not settings.preview and settings.k != "auto":
@@ -148,11 +141,24 @@ def _sort(model: PictureModel | None, findings: list[Finding], settings: Objects
     return unsorted(count, min(count, 1), empty)
 
 
+def _scenes(pictures: list[Corrected], kept: KeptWork) -> list[Scene]:
+    # The pages of a file must go on sharing one origin.
+    origins = {id(picture.origin): kept.with_checksum(picture.origin) for picture in pictures}
+    scenes = []
+    for picture, end in zip(pictures, accumulate(len(picture.found.ids) for picture in pictures), strict=True):
+        found, origin = picture.found, origins[id(picture.origin)]
+        rows = range(end - len(found.ids), end)
+        scenes.append(
+            Scene(found.name, found.stem, origin, picture.page, rows, found.outlines, found.dropped, found.doubt)
+        )
+    return scenes
+
+
 def _measurements(findings: list[Finding]) -> dict[str, np.ndarray]:
     """All pictures' columns, left empty where a picture lacks the channel."""
     names = dict.fromkeys(name for found in findings for name in found.columns)
     return {
-        name: np.concatenate([found.columns.get(name, np.full(found.size, np.nan)) for found in findings])
+        name: np.concatenate([found.columns.get(name, np.full(len(found.ids), np.nan)) for found in findings])
         for name in names
     }
 
@@ -167,8 +173,22 @@ def _notes(job: Job, pictures: int, findings: list[Finding], dropped: Counter[st
     if dropped or not settings.mask:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         notes.append(f"Candidates dropped: {reasons or 'none'}.")
-    if blank := [found.name for found in findings if not found.size]:
+    if blank := [found.name for found in findings if not len(found.ids)]:
         notes.append(f"No objects were found in {blank[0]}" + (f" and {len(blank) - 1} more." if blank[1:] else "."))
     if settings.preview:
         notes.append("This is a preview: the objects were found, but not sorted.")
+    return notes
+
+
+def _label_notes(pictures: list[Corrected], unplaced: list[Label]) -> list[str]:
+    missed = [label for picture in pictures for label, own in picture.labelled if label.is_object and not own]
+    notes = []
+    for labels, what in (
+        (missed, "Nothing could be outlined at the"),
+        (unplaced, "No picture of this run is named by the"),
+    ):
+        if lines := sorted(label.line for label in labels):
+            more = f" and {len(lines) - _MOST_NOTES:,} more" * (len(lines) > _MOST_NOTES)
+            several = "labels on lines" if len(lines) > 1 else "label on line"
+            notes.append(f"{what} {several} {', '.join(map(str, lines[:_MOST_NOTES]))}{more}.")
     return notes

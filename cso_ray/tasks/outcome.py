@@ -1,6 +1,6 @@
 """What every task returns: plain data, from which all files and pages are made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,6 +16,7 @@ from cso_ray.parallel.pool import Pool
 from cso_ray.search.solution import Solution
 from cso_ray.segmentation.outlines import Outlines
 from cso_ray.settings.base import Settings
+from cso_ray.tasks.kept import KeptWork
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -30,6 +31,8 @@ class Scene(NamedTuple):
     page: int = 0
     rows: range = range(0)  # objects: its rows of `Samples`
     outlines: Outlines | None = None  # objects
+    dropped: Mapping[str, np.ndarray] = {}  # objects: by reason, the boxes of the candidates that were left out
+    doubt: str = ""  # objects: why its outlines may be wrong
 
 
 class ClassMeans(NamedTuple):
@@ -69,6 +72,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)  # sentences for the terminal and the page
     failures: list[Failure] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # further entries of result.json
+    kept: KeptWork = field(default_factory=KeptWork)  # what a later run may reuse
     cache: dict[str, Any] = field(default_factory=dict)  # saves decoding a lone picture again; never pickled
 
     def __getstate__(self) -> dict[str, Any]:

@@ -43,6 +43,8 @@ def test_the_sample_gives_the_papers_labels_and_every_file(cli, letters):
     assert set(contents("out")) == COMMON | {
         "objects.csv",
         "counts.csv",
+        "dropped.csv",
+        "findings.bin",
         "letters.annotated.png",
         "letters.objects.tif",
     }

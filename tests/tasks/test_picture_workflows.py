@@ -54,10 +54,10 @@ def test_a_folder_is_one_experiment(tmp_path):
     result.save(tmp_path / "out")
     assert [failure.name for failure in result.failures] == ["c.png"]
     assert [",".join(line) for line in lines(tmp_path / "out/counts.csv")] == [
-        "image,count,class_1,class_2,class_3",
-        "a.png,4,1,2,1",
-        "b.png,0,0,0,0",
-        "d.png,3,1,0,2",
+        "image,count,class_1,class_2,class_3,unknown,doubt",
+        "a.png,4,1,2,1,0,",
+        "b.png,0,0,0,0,0,",
+        "d.png,3,1,0,2,0,",
     ]
     assert tifffile.imread(tmp_path / "out/d.objects.tif").max() == 3
 

@@ -1,0 +1,52 @@
+"""The files that `objects` writes: its tables and label images."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cso_ray.features.crops import square_around, thumbnail
+from cso_ray.io.encode import csv_bytes, label_tiff_bytes
+from cso_ray.io.pictures import Origin, first_page
+from cso_ray.io.publish import Content
+from cso_ray.parallel.pool import Pool
+from cso_ray.tasks.outcome import Outcome, Scene
+
+BOX = ("top", "left", "bottom", "right")
+
+
+@dataclass(kw_only=True, eq=False)
+class ObjectsOutcome(Outcome):
+    def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
+        yield "objects.csv", csv_bytes(self.columns)
+        yield "counts.csv", csv_bytes(self._counts_by_picture())
+        yield "dropped.csv", csv_bytes(self._dropped())
+        tiffs = pool.map(lambda scene: label_tiff_bytes(self.label_image(scene)), self.scenes)
+        yield from zip((f"{scene.stem}.objects.tif" for scene in self.scenes), tiffs, strict=True)
+
+    def label_image(self, scene: Scene, picture: Origin | None = None) -> np.ndarray:
+        assert scene.outlines
+        return scene.outlines.to_image()
+
+    def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
+        homes = np.searchsorted([scene.rows.stop for scene in self.scenes], rows, side="right")
+        made = {}
+        for scene, picture in self.with_pictures(self.scenes[home] for home in np.unique(homes)):
+            display = first_page(picture).display()
+            for row in rows[(rows >= scene.rows.start) & (rows < scene.rows.stop)]:
+                made[row] = thumbnail(square_around(display, np.array([self.columns[side][row] for side in BOX])))
+        return [made[row] for row in rows]
+
+    def _counts_by_picture(self) -> dict[str, Any]:
+        classes, slots = self.samples.classes, len(self.counts) + 1
+        table = np.array([np.bincount(classes[s.rows.start : s.rows.stop], minlength=slots) for s in self.scenes])
+        per_class = {f"class_{number}": table[:, number] for number in range(1, slots)}
+        last = {"unknown": table[:, 0], "doubt": [scene.doubt for scene in self.scenes]}
+        return {"image": [scene.name for scene in self.scenes], "count": table.sum(axis=1), **per_class, **last}
+
+    def _dropped(self) -> dict[str, Any]:
+        groups = [(scene.name, why, boxes) for scene in self.scenes for why, boxes in scene.dropped.items()]
+        boxes = np.vstack([np.empty((0, 4), int), *(boxes for _, _, boxes in groups)]).astype(int)
+        images, reasons = ([group[at] for group in groups for _ in group[2]] for at in (0, 1))
+        return {"image": images, "reason": reasons} | dict(zip(BOX, boxes.T, strict=True))
