@@ -58,7 +58,7 @@ def results(tmp_path, monkeypatch, letters):
     ],
 )
 def test_a_command_is_refused_before_any_work(results, command, monkeypatch, capsys):
-    monkeypatch.setattr(single, "run_task", None)
+    monkeypatch.setattr(single, "run_job", None)
     before = snapshot()
     assert run(command.split()) == 2
     assert "would replace" in capsys.readouterr().err and snapshot() == before
