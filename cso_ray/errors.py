@@ -34,3 +34,8 @@ def missing_extra(what: str, extra: str) -> InputError:
     # By path: the project is on no package index, where its name could be anyone's.
     command = f"pip install '.[{extra}]'"
     return InputError(f"{what} needs the {extra} extra; with cso-ray's pip, in its checkout, run: {command}")
+
+
+def some_of(names: list[str], most: int = 10) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

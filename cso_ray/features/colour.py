@@ -13,7 +13,7 @@ _OPPONENTS = (np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [2],
 
 
 def describe(objects: Objects, parameters: FeatureParameters) -> Description:
-    """Opponent colours, or each channel if the picture is neither grey nor RGB.
+    """Opponent colours for grey and RGB. Stains and bands each give their mean, for `channels.weigh_channels`.
 
     The brightness, the highest value on or around each object, is the scale on which a difference of colour is seen.
     """
@@ -21,10 +21,20 @@ def describe(objects: Objects, parameters: FeatureParameters) -> Description:
     count, channels = crops.channels.shape[:2]
     values = crops.channels[..., ::2, ::2].reshape(count, channels, -1)
     own = inside(crops.own[:, ::2, ::2]).reshape(count, 1, -1)
-    ranks = (own.sum(axis=2, keepdims=True) * QUANTILES).astype(int)
+    brightness, picture = np.abs(crops.channels).max(axis=(1, 2, 3)), objects.cutter.picture
+    if parameters.is_by_channel(picture.channels):
+        return _by_channel(values, own, picture.channel_names) | {"brightness": brightness}
     values = np.where(own, _OPPONENTS @ values if channels == 3 else values, np.inf)
+    ranks = (own.sum(axis=2, keepdims=True) * QUANTILES).astype(int)
     found = np.take_along_axis(np.sort(values), ranks, axis=2)
     if channels == 1:
         found = np.pad(found, ((0, 0), (0, 2), (0, 0)))
     colour = found.reshape(count, -1) / np.float32(len(QUANTILES) ** 0.5)
-    return {"colour": colour, "brightness": np.abs(crops.channels).max(axis=(1, 2, 3))}
+    return {"colour": colour, "brightness": brightness}
+
+
+def _by_channel(values: np.ndarray, own: np.ndarray, names: list[str]) -> Description:
+    """Each channel's mean inside the outline, then each one's standard deviation; and their names, a line each."""
+    means = values.mean(axis=2, where=own, keepdims=True)
+    colour = np.hstack([means[..., 0], values.std(axis=2, where=own)])
+    return {"colour": colour, "channels": np.full(len(values), "\n".join(names).encode())}

@@ -1,12 +1,17 @@
 """The measurements of objects.csv, as scikit-image's `regionprops` defines them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from cso_ray.io.channels import default_names
 from cso_ray.segmentation.regions import Regions
 
+SIZE_POWERS = {"area": 2, "perimeter": 1, "major_axis": 1, "minor_axis": 1}  # of a length
 
-def measure(regions: Regions, pixels: np.ndarray, pixel_size: float = 1.0) -> dict[str, np.ndarray]:
-    """A column per measurement and a row per id, rising. Positions are in pixels; sizes scale by `pixel_size`."""
+
+def measure(regions: Regions, pixels: np.ndarray, channels: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """A column per measurement and a row per id, rising. Positions and sizes are in pixels."""
     major, minor = regions.axes
     columns = {
         "object": regions.ids.astype(np.int64),
@@ -16,18 +21,22 @@ def measure(regions: Regions, pixels: np.ndarray, pixel_size: float = 1.0) -> di
         "left": regions.left,
         "bottom": regions.bottom,
         "right": regions.right,
-        "area": regions.area if pixel_size == 1 else regions.area * pixel_size**2,
-        "perimeter": regions.perimeter * pixel_size,
-        "major_axis": major * pixel_size,
-        "minor_axis": minor * pixel_size,
+        "area": regions.area,
+        "perimeter": regions.perimeter,
+        "major_axis": major,
+        "minor_axis": minor,
         "eccentricity": np.sqrt(1 - np.divide(minor, major, out=np.ones(len(regions)), where=major > 0) ** 2),
         "solidity": regions.solidity,
     }
     values = pixels.reshape(regions.labels.size, -1).take(regions.pixels, axis=0)
-    for name, channel in zip(channel_names(values.shape[1]), values.T, strict=True):
-        columns[f"mean_{name}"] = regions.reduce(np.add, channel) / regions.area
-    return columns
+    names = channels or default_names(values.shape[1])
+    sums = {name: regions.reduce(np.add, channel) for name, channel in zip(names, values.T, strict=True)}
+    columns |= {f"mean_{name}": total / regions.area for name, total in sums.items()}
+    return columns | {f"sum_{name}": total for name, total in sums.items()}
 
 
-def channel_names(channels: int) -> list[str]:
-    return {1: ["grey"], 3: ["red", "green", "blue"]}.get(channels) or [f"channel_{n + 1}" for n in range(channels)]
+def scaled(columns: dict[str, np.ndarray], pixel_sizes: float | np.ndarray) -> dict[str, np.ndarray]:
+    """The measurements with their sizes in the unit of a pixel's side, which may differ from row to row."""
+    if np.all(pixel_sizes == 1):
+        return columns
+    return columns | {name: columns[name] * pixel_sizes**power for name, power in SIZE_POWERS.items()}

@@ -1,5 +1,6 @@
 """One decoded page of a picture file, and the steps that all formats share."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,25 @@ MAX_VALUES = 4 * MAX_PIXELS
 MAX_CHANNELS = 1024
 ORIENTATION_TAG = 274
 
+_NEARLY_SQUARE = 0.01
 _NEARLY_OPAQUE = 0.995  # a feathered edge nears full opacity slowly
 _LEAST_OPAQUE_SHARE = 0.1  # of the visible pixels; thin anti-aliased strokes have more, a sound exposure has fewer
+
+
+class PixelSize(NamedTuple):
+    """In micrometres."""
+
+    width: float
+    height: float
+
+    @classmethod
+    def of(cls, width: float, height: float) -> "PixelSize | None":
+        return cls(float(width), float(height)) if 0 < width < math.inf and 0 < height < math.inf else None
+
+    @property
+    def side(self) -> float | None:
+        """None if the pixel is not square, since lengths then depend on their direction."""
+        return self.width if math.isclose(*self, rel_tol=_NEARLY_SQUARE) else None
 
 
 class DecodedPage(NamedTuple):
@@ -23,6 +41,9 @@ class DecodedPage(NamedTuple):
     missing: np.ndarray | None = None  # (H, W): the pixels that hold no data
     reduction: float = 1  # how many stored pixels lie along one of these
     is_deep_pgm: bool = False  # models of format 1 were made from its values stretched to 65,535, in int32
+    channels: tuple[str, ...] = ()  # if they are declared not to be colours: a label for each, which may be empty
+    pixel_size: PixelSize | None = None
+    slices: int = 1  # how many were projected into it
 
     @property
     def full_scale(self) -> int:
@@ -58,6 +79,18 @@ class DecodedPage(NamedTuple):
             alpha.dtype == np.uint8 and peak and (alpha.min() == peak or (split.pixels == split.pixels[0, 0]).all())
         )
         return split if is_tint else self
+
+    def projected_with(self, other: "DecodedPage") -> "DecodedPage":
+        """The greater value of two slices, at each place."""
+        alpha = None if self.alpha is None or other.alpha is None else np.maximum(self.alpha, other.alpha)
+        missing = None if self.missing is None or other.missing is None else self.missing & other.missing
+        ours, theirs = self.pixels, other.pixels
+        if self.missing is not None:  # a no-data value may be the greatest of all
+            ours = np.where(self.missing[..., None], theirs, ours)
+        if other.missing is not None:
+            theirs = np.where(other.missing[..., None], ours, theirs)
+        slices = self.slices + other.slices
+        return self._replace(pixels=np.fmax(ours, theirs), alpha=alpha, missing=missing, slices=slices)
 
     def turned(self, orientation: Any) -> "DecodedPage":
         """The page with an orientation tag undone. A tag that makes no sense is ignored."""

@@ -1,24 +1,37 @@
 """The one picture reader: any supported file or array, as upright pixels in their own type."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, islice, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from cso_ray.errors import InputError
+from cso_ray.io.channels import composite, default_names, display_ranges, positions, tidy_names
 from cso_ray.io.decoders import decode
 from cso_ray.io.discovery import unique_stems
-from cso_ray.io.page import DecodedPage, check_size
+from cso_ray.io.fields import FieldOfView, as_field, files_of
+from cso_ray.io.page import DecodedPage, PixelSize, check_size
 from cso_ray.io.pillow import page_of
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import blaming
 
 _FEW_CHANNELS = 8
 _MEDIAN_SAMPLE = 100_000
+
+
+class Header(NamedTuple):
+    """What a run must remember of a picture once its pixels are gone."""
+
+    name: str
+    channels: list[str]
+    pixel_size: float | None  # in micrometres, as its file declares it
+    is_stretched: bool  # whether it declares pixels that are not square
+    slices: int
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,25 @@ class Picture:
     reduction: float = 1  # how many of the file's pixels lie along one of these
     is_filled: bool = False  # whether `alpha` marks only gaps in the data, which `pixels` fills in
     is_deep_pgm: bool = False
+    channels: tuple[str, ...] = ()  # their names; none for plain grey and for RGB
+    pixel_size: PixelSize | None = None
+    slices: int = 1  # how many were projected into it
+
+    @property
+    def channel_names(self) -> list[str]:
+        return list(self.channels) or default_names(self.pixels.shape[2])
+
+    def header(self) -> Header:
+        side = self.pixel_size.side if self.pixel_size else None
+        return Header(self.name, self.channel_names, side, bool(self.pixel_size and not side), self.slices)
+
+    def only(self, channels: str | None) -> "Picture":
+        """The picture with these of its channels: names or positions from 1, joined by commas. None keeps all."""
+        if channels is None:
+            return self
+        names = self.channel_names
+        kept = positions(names, channels, self.name)
+        return replace(self, pixels=self.pixels.take(kept, axis=2), channels=tuple(names[place] for place in kept))
 
     def depth(self) -> tuple[str, int, float]:
         """Its type, its declared white and its greatest value."""
@@ -67,7 +99,13 @@ class Picture:
 
     def display(self) -> np.ndarray:
         """8-bit RGB, in a new array."""
-        return to_rgb(self.opaque(), *self.value_range())
+        return self.shown(self.opaque())
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        """Values of this picture, of shape (..., C), as `display` shows them."""
+        if len(self.channels) > 1:
+            return composite(values, *display_ranges(self.pixels))
+        return to_rgb(values, *self.value_range())
 
 
 def to_rgb(values: np.ndarray, black: float, white: float) -> np.ndarray:
@@ -84,33 +122,80 @@ def to_rgb(values: np.ndarray, black: float, white: float) -> np.ndarray:
     return np.concatenate([values] * 3, axis=-1) if channels == 1 else values.copy()
 
 
-def read_pictures(source: Source, *, at_least: int | None = None) -> Iterator[Picture]:
+def read_pictures(source: Source | FieldOfView, *, at_least: int | None = None) -> Iterator[Picture]:
     """A picture for each page or frame. With `at_least`, a JPEG may come reduced, down to that many pixels a side."""
+    field = as_field(source)
+    if field.missing:
+        raise InputError(f"{field.name} lacks a file for the channel {' and '.join(field.missing)}.")
+    at_least = None if field.words else at_least  # files of unlike formats would shrink unlike
+    files = zip_longest(*(_file_pictures(file, at_least, field.project) for file in field.files))
+    first = list(islice(files, 2))
+    if len(first) == 1:
+        yield _joined(field, first.pop(), field.name, field.stem)
+        return
+    for number, pictures in enumerate(chain(first, files), 1):
+        yield _joined(field, pictures, f"{field.name} page {number}", f"{field.stem}.page{number}")
+
+
+def _file_pictures(source: Source, at_least: int | None, project: bool) -> Iterator[Picture]:
     with blaming(f"{source.name} cannot be read as a picture"):
-        pages = decode(source, at_least=at_least)
-        first = list(islice(pages, 2))
-        if not first:
+        is_empty = True
+        for page in decode(source, at_least=at_least, project=project):
+            is_empty = False
+            yield _picture(source.name, source.stem, page)
+        if is_empty:
             raise ValueError("it has no pages")
-        if len(first) == 1:
-            yield _picture(source.name, source.stem, first.pop())
-            return
-        for number, page in enumerate(chain(first, pages), 1):
-            yield _picture(f"{source.name} page {number}", f"{source.stem}.page{number}", page)
 
 
-Origin = Source | Picture
+def _joined(field: FieldOfView, pictures: Sequence[Picture], name: str, stem: str) -> Picture:
+    """The same page of each of a field's files, as one picture."""
+    first = pictures[0]
+    if len(pictures) == 1 and not field.words:
+        return replace(first, name=name, stem=stem).only(field.channels)
+    if not all(pictures):
+        raise InputError(f"The files of {field.name} differ in their number of pages.")
+    planes: dict[str, np.ndarray] = {}
+    slices: Counter[str] = Counter()
+    for picture, word in zip_longest(pictures, field.words):
+        if picture.pixels.shape[:2] != first.pixels.shape[:2]:
+            raise InputError(f"{first.name} and {picture.name} are channels of one picture, but differ in size.")
+        pixels, names = picture.opaque(), picture.channel_names
+        if word and len(picture.channels) > 1:
+            names = [f"{word}_{name}" for name in names]
+        elif word:  # Microscopes also export a channel as RGB, in its display colour.
+            pixels, names = pixels.max(axis=2, keepdims=True), [word]
+        for channel, plane in zip(names, np.moveaxis(pixels, 2, 0), strict=True):
+            # An OME data set may have a file for each slice.
+            planes[channel] = np.maximum(planes[channel], plane) if channel in planes else plane
+            slices[channel] += picture.slices
+    check_size(name, *first.pixels.shape[:2], len(planes))
+    page = DecodedPage(
+        np.dstack(list(planes.values())),
+        orientation=first.orientation,
+        white=max(picture.white for picture in pictures) if all(picture.white for picture in pictures) else 0,
+        channels=tuple(planes) if field.words or first.channels else (),
+        pixel_size=next((picture.pixel_size for picture in pictures if picture.pixel_size), None),
+        slices=max(slices.values()),
+    )
+    return _picture(name, stem, page).only(field.channels)
 
 
-def origins_of(inputs: Sequence[Any], prefix: str = "picture") -> list[Origin]:
-    """Files as they are, and arrays as pictures."""
-    return [
-        item if isinstance(item, Source) else picture_from_array(item, f"{prefix}{n}" if inputs[1:2] else "picture")
-        for n, item in enumerate(inputs, 1)
-    ]
+Origin = Source | FieldOfView | Picture
+
+
+def origins_of(inputs: Sequence[Any], prefix: str = "picture", channels: str | None = None) -> list[Origin]:
+    """Files as they are, and arrays as pictures. With `channels`, their pictures have only those."""
+    origins: list[Origin] = []
+    for number, item in enumerate(inputs, 1):
+        if not files_of(item):
+            origins.append(picture_from_array(item, f"{prefix}{number}" if inputs[1:2] else "picture").only(channels))
+        else:
+            origins.append(as_field(item)._replace(channels=channels) if channels else item)
+    return origins
 
 
 def pages_of(origin: Origin, at_least: int | None = None) -> Iterator[Picture]:
-    return read_pictures(origin, at_least=at_least) if isinstance(origin, Source) else iter([origin])
+    return iter([origin]) if isinstance(origin, Picture) else read_pictures(origin, at_least=at_least)
 
 
 def first_page(origin: Origin, at_least: int | None = None) -> Picture:
@@ -118,10 +203,13 @@ def first_page(origin: Origin, at_least: int | None = None) -> Picture:
 
 
 def checksum_of(origin: Origin) -> str:
-    return origin.digest() if isinstance(origin, Source) else ""
+    return " ".join(file.digest() for file in files_of(origin))
 
 
 def with_checksum(origin: Origin, checksum: str) -> Origin:
+    if isinstance(origin, FieldOfView):
+        pairs = zip(origin.files, checksum.split(" "), strict=True)
+        return origin._replace(files=tuple(replace(file, checksum=own) for file, own in pairs))
     return replace(origin, checksum=checksum) if isinstance(origin, Source) else origin
 
 
@@ -170,7 +258,9 @@ def _picture(name: str, stem: str, page: DecodedPage) -> Picture:
         pixels, alpha = _filled(pixels, missing), ~missing * (np.uint8(255) if alpha is None else alpha)
     alpha = None if alpha is None or alpha.min() == 255 else np.ascontiguousarray(alpha)
     white = 255 if pixels.dtype == np.uint8 else page.white
-    return Picture(name, stem, pixels, alpha, page.orientation, white, page.reduction, is_filled, page.is_deep_pgm)
+    labels = page.channels or ("",) * (0 if pixels.shape[2] in (1, 3) else pixels.shape[2])
+    declared = page.is_deep_pgm, tidy_names(labels), page.pixel_size, page.slices
+    return Picture(name, stem, pixels, alpha, page.orientation, white, page.reduction, is_filled, *declared)
 
 
 def _filled(pixels: np.ndarray, missing: np.ndarray) -> np.ndarray:

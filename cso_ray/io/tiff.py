@@ -5,14 +5,18 @@ import math
 import re
 import struct
 from collections.abc import Iterator
-from typing import IO, Any
+from itertools import groupby
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from cso_ray.errors import InputError
-from cso_ray.io.page import MAX_VALUES, ORIENTATION_TAG, DecodedPage, check_size
+from cso_ray.io.channels import numbered
+from cso_ray.io.microscopy import channel_labels, declared_size, read_ome
+from cso_ray.io.ome import OmeImage, spans_files
+from cso_ray.io.page import MAX_VALUES, ORIENTATION_TAG, DecodedPage, PixelSize, check_size
 from cso_ray.io.srgb import from_cmyk, from_lab, from_profile, from_ycbcr
 
 # By tifffile's names: files whose metadata arrange their pages, and scans of one slide.
@@ -26,13 +30,45 @@ _LARGEST_RAMP_STEP = 16  # of 255, on average, between neighbouring colours of a
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it would print, we raise
 
 
-def tiff_pages(file: IO[bytes], name: str, indexed: bool) -> Iterator[DecodedPage]:
+class _Plane(NamedTuple):
+    """One picture or slice as it is stored, with all its channels."""
+
+    tags: Any
+    pixels: np.ndarray
+    mask: Any = None  # the page that tells which pixels are valid
+    channels: tuple[str, ...] = ()
+    pixel_size: PixelSize | None = None  # from OME
+    stack: object = None  # the same for all slices of one Z stack
+    slices: int = 1  # in that stack
+
+
+def tiff_pages(file: IO[bytes], name: str, indexed: bool, project: bool) -> Iterator[DecodedPage]:
     # A series may name other files; only this one was asked for. Pages that look uniform may differ in their tags.
     with tifffile.TiffFile(file, name="picture.tif", _multifile=False, is_uniform=False) as tiff:
         _check_complete(tiff)
-        for tags, pixels, mask in _pictures(tiff, name):
-            page = _stored(tags, pixels) if indexed else _declared(tags, pixels, mask)
+        unfinished: dict[object, DecodedPage] = {}
+        for plane in _pictures(tiff, name):
+            tags = plane.tags
+            page = _stored(tags, plane.pixels) if indexed else _declared(tags, plane.pixels, plane.mask)
+            if plane.stack in unfinished:
+                page = unfinished.pop(plane.stack).projected_with(page)
+            if project and page.slices < plane.slices:
+                unfinished[plane.stack] = page
+                continue
+            size = plane.pixel_size or declared_size(tiff, tags)
+            page = page._replace(channels=_labels(plane, page.pixels.shape[2]), pixel_size=size)
             yield page.turned(tags.tags.valueof(ORIENTATION_TAG))
+        if unfinished:
+            raise ValueError("it has fewer slices than it declares")
+
+
+def _labels(plane: _Plane, count: int) -> tuple[str, ...]:
+    """A label for each channel, or none for plain grey and for colours."""
+    is_interleaved_rgb = plane.tags.photometric == PHOTOMETRIC.RGB and plane.tags.axes.endswith("S")
+    if len(plane.channels) == count and (any(plane.channels) or not (count == 1 or is_interleaved_rgb)):
+        return plane.channels
+    is_colour = plane.tags.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+    return () if is_colour or count == 1 else ("",) * count
 
 
 def _check_complete(tiff: Any) -> None:
@@ -44,15 +80,21 @@ def _check_complete(tiff: Any) -> None:
             raise ValueError("it is truncated")
 
 
-def _pictures(tiff: Any, name: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
-    """The tags, values and validity mask of each picture, without pyramid levels and previews."""
+def _pictures(tiff: Any, name: str) -> Iterator[_Plane]:
+    """Each picture or slice, without pyramid levels and previews."""
+    images = read_ome(tiff, name)
+    if spans_files(images):
+        yield from _own_planes(tiff, images, name)
+        return
     is_stack = any(getattr(tiff, f"is_{kind}") for kind in _STACKS)
     if is_stack or (len(tiff.pages) > 1 and any(getattr(tiff, f"is_{kind}") for kind in _SLIDES)):
         # A slide's scan comes first, though the photograph of the glass may have more pixels.
         main = max(tiff.series, key=_area) if is_stack else tiff.series[0]
-        kept = [one for one in tiff.series if one is main or (is_stack and not _is_preview(one, main))]
-        for series in kept:
-            yield from ((tags, pixels, None) for tags, pixels in _stack_planes(series, name))
+        for number, series in enumerate(tiff.series):
+            if series is main or (is_stack and not _is_preview(series, main)):
+                image = images[number] if series.kind == "ome" and len(images) == len(tiff.series) else None
+                channels, size = image[:2] if image else (channel_labels(tiff, series), None)
+                yield from (plane._replace(channels=channels, pixel_size=size) for plane in _stack_planes(series, name))
         return
     pages = list(tiff.pages)
     levels = _level_offsets(tiff) if len({page.shape for page in pages}) > 1 else set()
@@ -60,7 +102,23 @@ def _pictures(tiff: Any, name: str) -> Iterator[tuple[Any, np.ndarray, Any]]:
     for page, following in zip(whole, [*whole[1:], None], strict=False):
         if len(pages) == 1 or not page.is_mask:
             mask = following if following and following.is_mask else None
-            yield from ((tags, pixels, mask) for tags, pixels in _single_planes([page], name))
+            yield from (_Plane(tags, pixels, mask) for tags, pixels in _single_planes([page], name))
+
+
+def _own_planes(tiff: Any, images: list[OmeImage], name: str) -> Iterator[_Plane]:
+    """This file's share of an OME data set that lies in several."""
+    for image in images:
+        own = sorted(plane for plane in image.planes if plane.is_own and plane.page < len(tiff.pages))
+        for time, at_once in groupby(own, lambda plane: plane.time):
+            slices = [list(planes) for _, planes in groupby(at_once, lambda plane: plane.z)]
+            for planes in slices:
+                pages = [tiff.pages[plane.page] for plane in planes]
+                tags = pages[0].keyframe
+                check_size(name, tags.imagelength, tags.imagewidth, tags.samplesperpixel * len(pages))
+                pixels = np.dstack([pixels for _, pixels in _single_planes(pages, name)])
+                unnamed = numbered(len(image.channels)) if len(image.channels) > 1 else [""]
+                channels = tuple(image.channels[plane.channel] or unnamed[plane.channel] for plane in planes)
+                yield _Plane(tags, pixels, None, channels, image.pixel_size, time, len(slices))
 
 
 def _area(series: Any) -> int:
@@ -88,20 +146,26 @@ def _single_planes(pages: Any, name: str) -> Iterator[tuple[Any, np.ndarray]]:
             yield tags, plane
 
 
-def _stack_planes(series: Any, name: str) -> Iterator[tuple[Any, np.ndarray]]:
+def _stack_planes(series: Any, name: str) -> Iterator[_Plane]:
     """The planes of a series whose metadata may say that some pages are channels."""
     axes, shape = series.axes, series.shape
     # tifffile stores an array of (H, W, 5) as H pages, each 5 pixels wide.
     if series.kind == "shaped" and axes == "QYX" and shape[2] <= 16 and shape[2] < min(shape[:2]) / 2:
         axes = "YXC"
-    if "C" not in axes and len(series) * series.keyframe.size == series.size:
-        yield from _single_planes(series, name)
-        return
-    check_size(name, shape[axes.index("Y")], shape[axes.index("X")], _channels(shape, axes))
-    if series.size > MAX_VALUES:
-        raise InputError(f"{name} is a stack of more values than the limit of {MAX_VALUES:,}.")
-    for plane in _planes(series.asarray(maxworkers=1), axes):
-        yield series.keyframe, plane
+    # tifffile may store three or four slices as the samples of one page.
+    has_slices_as_samples = "Z" in axes and "S" not in axes and series.keyframe.samplesperpixel > 1
+    if "C" not in axes and not has_slices_as_samples and len(series) * series.keyframe.size == series.size:
+        planes = _single_planes(series, name)
+    else:
+        check_size(name, shape[axes.index("Y")], shape[axes.index("X")], _channels(shape, axes))
+        if series.size > MAX_VALUES:
+            raise InputError(f"{name} is a stack of more values than the limit of {MAX_VALUES:,}.")
+        planes = ((series.keyframe, plane) for plane in _planes(series.asarray(maxworkers=1), axes))
+    outer = [(axis, length) for axis, length in zip(axes, shape, strict=True) if axis not in "YXCS"]
+    places = np.ndindex(*(length for _, length in outer))
+    for tags, pixels in planes:
+        stack = tuple(index for (axis, _), index in zip(outer, next(places, ()), strict=False) if axis != "Z")
+        yield _Plane(tags, pixels, stack=stack, slices=dict(outer).get("Z", 1))
 
 
 def _channels(shape: tuple[int, ...], axes: str) -> int:
