@@ -1,14 +1,16 @@
 """The stages of `cluster_objects`, from arrays to arrays."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cso_ray.errors import InputError
+from cso_ray.features.channels import weigh_channels, with_chosen_channels
 from cso_ray.features.depth import Whites, on_one_scale
 from cso_ray.features.extract import describe, noticeable
-from cso_ray.features.measure import measure
+from cso_ray.features.measure import measure, scaled
 from cso_ray.features.parameters import FeatureParameters
 from cso_ray.io.masks import label_image_of
 from cso_ray.io.pictures import Picture, picture_from_array
@@ -21,6 +23,7 @@ from cso_ray.settings.options import SegmentationOptions
 from cso_ray.settings.segmentation import SegmentationSettings
 from cso_ray.tasks.finding import Method, ObjectsInput
 from cso_ray.tasks.kept import KeptWork
+from cso_ray.tasks.scale import Scaling, resized
 from cso_ray.tasks.segmenting import FileWork, segment_all
 
 if TYPE_CHECKING:
@@ -48,7 +51,8 @@ def segment_objects(picture: ArrayLike, **options: Unpack[SegmentationOptions]) 
     >>> int(segment_objects(coins()).max())
     24
     """
-    inputs, method = [ObjectsInput(picture_from_array(picture))], Method(SegmentationSettings.checked(**options), None)
+    settings = SegmentationSettings.checked(**options)
+    inputs, method = [ObjectsInput(picture_from_array(picture))], Method.of(settings, None, Scaling.of(settings, None))
     (answer,) = segment_all(inputs, {}, method, FileWork(Runtime(), KeptWork(), is_lone_file=True)).files
     if isinstance(answer, InputError):
         raise answer
@@ -82,7 +86,9 @@ def measure_objects(picture: ArrayLike, labels: ArrayLike, *, pixel_size: float 
     from pandas import DataFrame
 
     read, regions = _checked(picture, labels)
-    return DataFrame(measure(regions, read.opaque(), SegmentationSettings.checked(pixel_size=pixel_size).pixel_size))
+    return DataFrame(
+        scaled(measure(regions, read.opaque()), SegmentationSettings.checked(pixel_size=pixel_size).pixel_size or 1)
+    )
 
 
 def extract_features(
@@ -92,6 +98,7 @@ def extract_features(
     *,
     rotation: Literal["auto", "upright", "any"] = "auto",
     grid: int = 8,
+    channels: str | Sequence[int | str] | None = None,
     pixel_size: float = 1,
 ) -> np.ndarray:
     """Describe the objects of a label image by the features that they are sorted by.
@@ -107,6 +114,8 @@ def extract_features(
         For shape. Give it and `by` if the rows of several pictures must have the same columns.
     grid : int
         For grid, the cells along each side.
+    channels : str or list, optional
+        The only channels to describe, by position from 1.
     pixel_size : float
         For size, the side of a pixel.
 
@@ -121,14 +130,15 @@ def extract_features(
     >>> extract_features(coins(), segment_objects(coins()), by="colour,size").shape
     (24, 16)
     """
-    settings = ObjectsSettings.checked(by=by, rotation=rotation, grid=grid, pixel_size=pixel_size)
+    settings = ObjectsSettings.checked(by=by, rotation=rotation, grid=grid, channels=channels, pixel_size=pixel_size)
     read, regions = _checked(picture, labels)
     if not len(regions):
         return np.empty((0, 0), np.float32)
     parameters = FeatureParameters.of(settings)
-    description = describe(read, regions.labels, regions.ids, regions.boxes, parameters, settings.pixel_size)
-    description, units = on_one_scale(description, Whites())[0], noticeable()
-    parts = select(description, settings).parts
+    description = describe(read, regions.labels, regions.ids, regions.boxes, parameters)
+    description = resized(description, np.full(len(regions), settings.pixel_size or 1))
+    description, weights = weigh_channels(on_one_scale(description, Whites())[0])
+    parts, units = select(description, with_chosen_channels(settings, weights)).parts, noticeable()
     return np.hstack([values(description, part) / units[part] for part in parts], dtype=np.float32)
 
 

@@ -13,6 +13,7 @@ from cso_ray.batch.document import Node, read_document
 from cso_ray.batch.options import Options
 from cso_ray.errors import InputError
 from cso_ray.io.discovery import Found, find_inputs, merged
+from cso_ray.io.fields import FieldOfView, files_of, group_fields
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url, open_store
@@ -92,7 +93,9 @@ class _Planner:
         known = {*kind.model_fields, *_JOB_KEYS} - (set() if job.task == "apply" else {"model"})
         rules.refuse_unknown(own, known, f"the task {job.task}")
 
-        task, model, after = (job.task, None, None) if job.task != "apply" else self._model(job, given, node)
+        task, model, after, inherited = (
+            (job.task, None, None, {}) if job.task != "apply" else self._model(job, given, node)
+        )
         names = (kind.model_fields.keys() & TASKS[task].model_fields.keys()) - PlaceSettings.model_fields.keys()
         rules.refuse_unknown(own, {*names, *_JOB_KEYS, *PlaceSettings.model_fields}, f"a model made by {task}")
         self.used |= names
@@ -100,11 +103,18 @@ class _Planner:
         side_inputs = self._side_inputs(options)
         points = list(rules.swept(kind, options, node))
         sources = self._sources(given["inputs"], suffixes(task))
-        if len(self.clusterings) + len(points) * (len(sources) if job.each else 1) > MAX_CLUSTERINGS:
+        pictures: list[Any] = list(sources)
+        notes = sources.notes
+        if job.each and task != "table":  # the files of one picture stay together
+            reading = {"channel_files": None, "z": "max"} | inherited | points[0][1].model_dump(exclude_unset=True)
+            with given["inputs"].blamed():
+                pictures, passed_over = group_fields(sources, reading["channel_files"], reading["z"])
+            notes = notes + passed_over
+        if len(self.clusterings) + len(points) * (len(pictures) if job.each else 1) > MAX_CLUSTERINGS:
             raise node.error(f"With this job, the batch passes the limit of {MAX_CLUSTERINGS:,} clusterings.")
 
-        each = _with_own_masks(sources, side_inputs, options) if job.each else []
-        note = " ".join(sources.notes)
+        each = _with_own_masks(pictures, side_inputs, options) if job.each else []
+        note = " ".join(notes)
         for point, settings in points:
             name = f"{job.name}/{point}" if point else job.name
             whole = Job(task, list(sources), settings, side_inputs, given=job.inputs, model_file=model)
@@ -112,11 +122,12 @@ class _Planner:
                 self.clusterings[name] = Clustering(ClusteringKey(name, name, " ".join(job.inputs), note), whole, after)
             for source, its_own in each:
                 key = ClusteringKey(f"{name}/{source.stem}", name, source.name, note)
-                alone = replace(whole, inputs=[source], side_inputs=its_own, given=[source.given])
+                files = list(files_of(source))
+                alone = replace(whole, inputs=files, side_inputs=its_own, given=[file.given for file in files])
                 self.clusterings[key.folder] = Clustering(key, alone, after)
 
-    def _model(self, job: JobSettings, given: Options, node: Node) -> tuple[str, Source, str | None]:
-        """The task that made an `apply` job's model, the model, and the folder of the job that will write it."""
+    def _model(self, job: JobSettings, given: Options, node: Node) -> tuple[str, Source, str | None, dict[str, Any]]:
+        """The task that made an `apply` job's model, the model, the job that will write it, and its settings."""
         if not job.model:
             raise node.error("An apply job needs a `model`.")
         with given["model"].blamed():
@@ -125,10 +136,10 @@ class _Planner:
             folder = job.model if job.model in self.clusterings else within
             if maker := self.clusterings.get(folder):
                 model = Source(f"{self._output}/{folder}/model.npz", "model.npz", "model", given=job.model)
-                return maker.job.task, model, folder
+                return maker.job.task, model, folder, maker.job.settings.model_dump()
             saved, model = open_model(job.model, self._base)
             self._note(model, given["model"])
-            return saved.task, model, None
+            return saved.task, model, None, saved.settings
 
     def _side_inputs(self, options: Options) -> SideInputs:
         """Find the files that options name, which travel with the job."""
@@ -170,8 +181,8 @@ def _folded(name: str) -> str:
 
 
 def _with_own_masks(
-    sources: list[Source], side_inputs: SideInputs, options: Options
-) -> list[tuple[Source, SideInputs]]:
+    sources: list[Source | FieldOfView], side_inputs: SideInputs, options: Options
+) -> list[tuple[Source | FieldOfView, SideInputs]]:
     """Each picture with its own mask only. One that has none is given another's, so that it fails by name."""
     if "mask" not in side_inputs:
         return [(source, side_inputs) for source in sources]

@@ -8,6 +8,7 @@ from cso_ray.errors import InputError, check_shape
 from cso_ray.features.colour import NOTICEABLE, QUANTILES
 from cso_ray.features.parameters import Description
 from cso_ray.io.channels import matched
+from cso_ray.settings.features import FeatureSettings
 
 # The separation of two groups is the gap between their means, in standard deviations within a group.
 # Halving one normal group gives 2.7, and halving a uniform one 3.5.
@@ -67,6 +68,14 @@ def weigh_channels(
     # Colour starts with columns of lightness, which must show clearer groups than hues to be chosen. These are hues.
     colour = np.pad(np.arcsinh(means / weights.cofactors) * weights.weights, ((0, 0), (len(QUANTILES), 0)))
     return rest | {"colour": colour.astype(np.float32), "brightness": np.ones(len(colour), np.float32)}, weights
+
+
+def with_chosen_channels(settings: FeatureSettings, weights: ChannelWeights | None) -> FeatureSettings:
+    """Whoever names channels to sort by means their values, if those show groups or the objects are from another."""
+    if not (weights and settings.channels and settings.by == "auto"):
+        return settings
+    is_other = getattr(settings, "segment_channel", None) not in (None, settings.channels)
+    return settings.changed(by="colour") if weights.are_clear or is_other else settings
 
 
 def _in_order(description: Description, names: list[str]) -> np.ndarray | None:

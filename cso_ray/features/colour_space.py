@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cso_ray.errors import InputError
+from cso_ray.errors import InputError, some_of
 from cso_ray.features.depth import Whites
 from cso_ray.features.lab import to_lab
-from cso_ray.features.measure import channel_names
+from cso_ray.io.channels import composite, default_names, matched
 from cso_ray.io.page import MAX_CHANNELS
-from cso_ray.io.pictures import Picture
+from cso_ray.io.pictures import Picture, to_rgb
 
 CAMERA_TYPES = ("uint8", "uint16")  # these mix, each picture by its own white
 
@@ -27,16 +27,18 @@ class ColourSpace:
     position: float
     full_scale: float = 0  # the white of CAMERA_TYPES in the common form
     whites: Whites | None = None  # a model without them takes each type's greatest value as white
+    declared: tuple[str, ...] = ()  # the channels' names; none for grey and RGB
 
     def __post_init__(self) -> None:  # it may come from a model file
         is_number = np.dtype(self.dtype).kind in "iuf" and np.dtype(self.dtype).name == self.dtype
         fits = self.channels in ((1, 3) if self.lab else range(1, MAX_CHANNELS + 1))
+        fits &= len(self.declared) in (0, self.channels)
         if not (is_number and fits and self.black < self.white and 0 <= self.position <= 100 and self.full_scale >= 0):
             raise ValueError("its colour space is malformed")
 
     @property
     def channel_names(self) -> list[str]:
-        return channel_names(self.channels)
+        return list(self.declared) or default_names(self.channels)
 
     @property
     def names(self) -> list[str]:
@@ -69,7 +71,12 @@ class ColourSpace:
         """Rows of a picture's values in the common form: grey becomes RGB, and all bit depths become one."""
         if values.dtype.name in CAMERA_TYPES:
             values = self._rescaled(values, picture)
-        if values.shape[1] == 1 and self.channels == 3:
+        if self.declared and (self.channels > 1 or values.shape[1] > 1):
+            if (places := matched(picture.channel_names, self.declared)) is None:
+                theirs, ours = some_of(picture.channel_names), some_of(self.channel_names)
+                raise InputError(f"{picture.name} has the channels {theirs}, where the palette has {ours}.")
+            values = values if places == list(range(values.shape[1])) else values.take(places, axis=1)
+        elif values.shape[1] == 1 and self.channels == 3:
             values = values.repeat(3, axis=1)
         elif self.channels == 1 and values.shape[1] == 3 and (values == values[:, :1]).all():
             values = values[:, :1]
@@ -98,6 +105,12 @@ class ColourSpace:
         if np.dtype(self.dtype).kind != "f":
             values = values.round().clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
         return values.astype(self.dtype)
+
+    def shown(self, palette: np.ndarray) -> np.ndarray:
+        """A palette as 8-bit RGB, in which a dim channel shows as well as a bright one."""
+        if len(self.declared) > 1:
+            return composite(palette, np.full(self.channels, self.black), palette.max(axis=0))
+        return to_rgb(palette, self.black, self.white)
 
     def snapped(self, centres: np.ndarray) -> np.ndarray:
         """The centres moved to the colours that can be written, so that the cost is the written picture's."""

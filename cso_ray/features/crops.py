@@ -59,7 +59,6 @@ class Objects:
     cutter: Cutter
     ids: np.ndarray
     boxes: np.ndarray
-    pixel_size: float
 
     @cached_property
     def crops(self) -> Crops:

@@ -6,6 +6,7 @@ Each name in `settings.features.FEATURES` is a module beside this one, with `des
 
 from collections import ChainMap
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 
@@ -31,21 +32,27 @@ def noticeable() -> dict[str, float]:
     return {part: unit for name in FEATURES for part, unit in feature(name).NOTICEABLE.items()}
 
 
+def compared_view(picture: Picture, parameters: FeatureParameters) -> Picture:
+    """The picture with the channels that count. A model of format 1 knew none by name, and saw them at one contrast."""
+    picture = picture.only(parameters.channels)
+    return replace(picture, channels=()) if parameters.by_channel is False else picture
+
+
 def describe(
     picture: Picture,
     labels: np.ndarray,
     ids: np.ndarray,
     boxes: np.ndarray,
     parameters: FeatureParameters,
-    pixel_size: float = 1,
     threads: int = 1,
 ) -> Description:
     """Describe one or more objects, given their boxes: top, left, bottom and right."""
+    picture = compared_view(picture, parameters)
     cutter, uses_network = Cutter(picture, labels), "deep" in parameters.names
     size = _NETWORK_CHUNK if parameters.by == "deep" else _CHUNK
 
     def describe_chunk(first: int) -> Description:
-        objects = Objects(cutter, ids[first : first + size], boxes[first : first + size], pixel_size)
+        objects = Objects(cutter, ids[first : first + size], boxes[first : first + size])
         parts = [feature(name).describe(objects, parameters) for name in parameters.names]
         return {"fullness": ImageMoments.of(objects.crops.own).fullness} | dict(ChainMap(*parts))
 

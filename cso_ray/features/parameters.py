@@ -20,6 +20,8 @@ class FeatureParameters:
     grid: int = 8
     upright_span: float = 4.4  # standard deviations of the ink across a patch
     round_span: float = 4.4  # root mean square radii across a patch
+    channels: str | None = None  # the only ones to describe
+    by_channel: bool | None = False  # whether colour is each channel's mean; None if that depends on the picture
 
     def __post_init__(self) -> None:  # it may come from a model file
         if not set(self.names) <= set(FEATURES) or not 1 <= self.grid <= 32:
@@ -27,7 +29,11 @@ class FeatureParameters:
 
     @classmethod
     def of(cls, settings: FeatureSettings) -> "FeatureParameters":
-        return cls(settings.by, settings.rotation, settings.grid)
+        return cls(settings.by, settings.rotation, settings.grid, channels=settings.channels, by_channel=None)
+
+    def is_by_channel(self, declared: tuple[str, ...]) -> bool:
+        """Whether a picture with these named channels holds stains or bands, and not colours."""
+        return len(declared) > 1 or bool(self.channels) if self.by_channel is None else self.by_channel
 
     @property
     def names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Size: the log of the root of the area."""
+"""Size: the log of the root of the area, in pixels."""
 
 import numpy as np
 
@@ -9,5 +9,4 @@ NOTICEABLE = {"size": 0.06}
 
 
 def describe(objects: Objects, parameters: FeatureParameters) -> Description:
-    size = np.log(np.maximum(objects.areas, 1), dtype=np.float32)[:, None] / 2
-    return {"size": size + np.float32(np.log(objects.pixel_size))}
+    return {"size": np.log(np.maximum(objects.areas, 1), dtype=np.float32)[:, None] / 2}

@@ -11,9 +11,9 @@ import numpy as np
 from cso_ray.features import deep
 from cso_ray.features.crops import rim_median
 from cso_ray.features.depth import depth_rows
-from cso_ray.features.extract import describe, joined
+from cso_ray.features.extract import compared_view, describe, joined
 from cso_ray.features.parameters import Description, FeatureParameters
-from cso_ray.io.pictures import Picture, to_rgb
+from cso_ray.io.pictures import Header, Picture
 from cso_ray.segmentation.regions import rim
 
 TILE = 128
@@ -26,8 +26,9 @@ _PLAIN_RIM = 0.6
 class Tile(NamedTuple):
     """All that is kept of a picture once it is decoded."""
 
-    name: str
+    header: Header
     stem: str
+    channels: tuple[str, ...]  # the names of those that are compared, if they have any
     pixels: np.ndarray
     factor: float  # by which it is smaller than the stored picture
     depth: np.ndarray
@@ -36,10 +37,14 @@ class Tile(NamedTuple):
 
     @classmethod
     def of(cls, picture: Picture, parameters: FeatureParameters) -> "Tile":
-        pixels, factor = downscale(picture.opaque())
-        rgb = to_rgb(pixels, *picture.value_range())
-        square = deep.square(picture.display()) if "deep" in parameters.names else None
-        return cls(picture.name, picture.stem, pixels, factor * picture.reduction, depth_rows(picture, 1), rgb, square)
+        view = compared_view(picture, parameters)
+        pixels, factor = downscale(view.opaque())
+        rgb = picture.shown(downscale(picture.opaque())[0] if parameters.channels else pixels)
+        square = deep.square(view.display()) if "deep" in parameters.names else None
+        depth = depth_rows(view, 1)
+        return cls(
+            picture.header(), picture.stem, view.channels, pixels, factor * picture.reduction, depth, rgb, square
+        )
 
 
 def downscale(pixels: np.ndarray) -> tuple[np.ndarray, int]:
@@ -62,10 +67,12 @@ def has_plain_background(tile: np.ndarray) -> bool:
 
 def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParameters) -> Description:
     """Describe what stands out from each tile's background if that is `plain`, and else the whole tile."""
-    _, _, pixels, factors, depths, shown, squares = zip(*tiles, strict=True)
-    runs = groupby(pixels, key=lambda tile: (tile.dtype, tile.shape[2]))
+    *_, factors, depths, shown, squares = zip(*tiles, strict=True)
+    runs = groupby(tiles, key=lambda tile: (tile.channels, tile.pixels.dtype, tile.pixels.shape[2]))
     on_sheet = replace(parameters, by=parameters.by.replace("deep", "size"))  # the network sees the whole picture
-    description = joined([_describe_sheet(list(run), plain, on_sheet) for _, run in runs])
+    description = joined(
+        [_describe_sheet([tile.pixels for tile in run], kind[0], plain, on_sheet) for kind, run in runs]
+    )
     if "size" in description:
         description["size"] += np.log(factors, dtype=np.float32)[:, None]
     if "deep" in parameters.names:
@@ -73,7 +80,9 @@ def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParame
     return description | {"tones": tones(shown), "depth": np.concatenate(depths)}
 
 
-def _describe_sheet(tiles: list[np.ndarray], plain: bool, parameters: FeatureParameters) -> Description:
+def _describe_sheet(
+    tiles: list[np.ndarray], channels: tuple[str, ...], plain: bool, parameters: FeatureParameters
+) -> Description:
     side = max(max(tile.shape[:2]) for tile in tiles)
     pad = side * 2 // 3 + 1  # a square crop around something at the tile's edge stays in the tile's slot
     slot = side + 2 * pad
@@ -94,7 +103,9 @@ def _describe_sheet(tiles: list[np.ndarray], plain: bool, parameters: FeaturePar
         boxes[at, 0], boxes[at, 2] = top + rows.argmax(axis=1), top + height - rows[:, ::-1].argmax(axis=1)
         boxes[at, 1], boxes[at, 3] = 1 + columns.argmax(axis=1), 1 + width - columns[:, ::-1].argmax(axis=1)
     ids = np.arange(1, len(tiles) + 1)
-    return describe(Picture("", "", np.concatenate(pixels)), np.concatenate(labels), ids, boxes, parameters)
+    sheet = Picture("", "", np.concatenate(pixels), channels=channels)
+    parameters = replace(parameters, channels=None, by_channel=parameters.is_by_channel(channels))  # already chosen
+    return describe(sheet, np.concatenate(labels), ids, boxes, parameters)
 
 
 def tones(tiles: Sequence[np.ndarray]) -> np.ndarray:

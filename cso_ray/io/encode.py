@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from cso_ray.io.csv_cells import written
+from cso_ray.io.units import PIXELS
 
 _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _PNG_PALETTE = 3
 _PNG_UP_FILTER = 2
+_LARGEST_RATIONAL = 2**32 - 1  # in a TIFF tag
 
 
 def csv_bytes(columns: Mapping[str, Any]) -> bytes:
@@ -83,12 +85,18 @@ def png_bytes(pixels: np.ndarray, palette: np.ndarray | None = None) -> bytes:
     return b"".join(parts)
 
 
-def label_tiff_bytes(labels: np.ndarray) -> bytes:
-    """A compressed TIFF of ids, in the narrowest unsigned type that holds them."""
-    return tiff_bytes(labels.astype(np.min_scalar_type(int(labels.max(initial=0))), copy=False))
+def label_tiff_bytes(labels: np.ndarray, pixel_size: float | None = None, unit: str = PIXELS) -> bytes:
+    """A compressed TIFF of ids, in the narrowest unsigned type that holds them, with its scale as ImageJ writes one."""
+    tags: dict[str, Any] = {}
+    if pixel_size and unit != PIXELS and 1 / _LARGEST_RATIONAL < pixel_size < _LARGEST_RATIONAL:
+        # The text is ASCII, and ImageJ reads other characters from escapes.
+        spelt = "".join(letter if " " <= letter <= "~" else f"\\u{ord(letter):04X}" for letter in unit)
+        description = f"ImageJ=1.11a\nimages=1\nunit={spelt}\n"
+        tags = {"resolution": (1 / pixel_size,) * 2, "resolutionunit": "NONE", "description": description}
+    return tiff_bytes(labels.astype(np.min_scalar_type(int(labels.max(initial=0))), copy=False), **tags)
 
 
-def tiff_bytes(pixels: np.ndarray) -> bytes:
+def tiff_bytes(pixels: np.ndarray, is_rgb: bool = False, **tags: Any) -> bytes:
     """A compressed one-page TIFF of shape (H, W) or (H, W, C)."""
     import tifffile
 
@@ -97,11 +105,12 @@ def tiff_bytes(pixels: np.ndarray) -> bytes:
     tifffile.imwrite(
         file,
         pixels,
-        photometric="minisblack",
+        photometric="rgb" if is_rgb else "minisblack",
         planarconfig="contig" if pixels.ndim == 3 else None,
         compression="zlib",
         compressionargs={"level": 1},
         metadata=None,
         maxworkers=1,
+        **tags,
     )
     return file.getvalue()

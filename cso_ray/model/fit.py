@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cso_ray.errors import InputError
+from cso_ray.features.channels import weigh_channels, with_chosen_channels
 from cso_ray.features.depth import Whites, on_one_scale
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.model import selection
@@ -45,6 +46,8 @@ def fit(task: TaskName, description: Description, settings: FeatureSettings, run
         raise InputError(f"k is {settings.k}, but the number of {task} is only {count}.")
     runtime.progress("Comparing", None)
     description, whites, depth_notes = on_one_scale(description, Whites())
+    description, channel_weights = weigh_channels(description)
+    settings = with_chosen_channels(settings, channel_weights)
     features = selection.select(description, settings)
     planner = Planner(features)
     choice = planner.choose_k() if settings.k == "auto" else None
@@ -68,6 +71,7 @@ def fit(task: TaskName, description: Description, settings: FeatureSettings, run
         parts=features.parts,
         transform=transform,
         whites=whites,
+        channel_weights=channel_weights,
     )
     facts = {"features": chosen | {"embedded": transform.places is not None, "balanced": weights is not None}}
     confidence = margins(samples, solution.centres, runtime)
@@ -78,6 +82,8 @@ def predict(model: PictureModel, description: Description, settings: FeatureSett
     """Give each sample one of the model's classes."""
     assert model.transform
     description, _, notes = on_one_scale(description, model.whites)
+    if "colour" in model.parts:
+        description, _ = weigh_channels(description, model.channel_weights)
     features = selection.joined_values(description, model.parts)
     samples = model.transform.embed(features)
     solution = assign(samples, model.centres, runtime, squared=settings.squared)

@@ -17,6 +17,8 @@ def _from_1(old: Fields) -> Fields:
         kept["objective"] = "distance"
     if task == "objects":
         kept["segmenter"] = "threshold"
+    if task != "table":
+        kept |= {"z": "each", "channel_files": "none"}
     new = {"task": task, "settings": kept}
     if task == "pixels":
         return new | {"centres": old["centres"], "space": facts["space"]}

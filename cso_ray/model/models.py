@@ -3,12 +3,13 @@
 A new field needs a default that keeps the classes of the models without it. Any other change needs a migration.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cso_ray.errors import check_shape
+from cso_ray.features.channels import ChannelWeights
 from cso_ray.features.colour_space import ColourSpace
 from cso_ray.features.depth import Whites
 from cso_ray.features.extract import noticeable
@@ -33,6 +34,10 @@ class PictureModel(Model):
     parts: list[str] = field(default_factory=list)  # of the description
     transform: FeatureTransform | None = None  # None after a preview, or where nothing was found
     whites: Whites | None = None  # without them, each type's greatest value is white
+    channel_weights: ChannelWeights | None = None
+    unit: str | None = None  # of the sizes that it compares; None in format 1, whose settings hold a scale
+    limits_unit: str | None = None  # of the area limits in its settings
+    reference_model: "PictureModel | None" = None  # knows the reference without sizes, if this model compares them
     from_masks: bool = False
     plain_background: bool = False  # images: whether only what stands out from it is described
 
@@ -41,6 +46,18 @@ class PictureModel(Model):
             check_shape("centres", self.centres, None, self.transform.width)
             if not self.parts or not set(self.parts) <= noticeable().keys():
                 raise ValueError("it does not name its features")
+
+    def parameters_for(self, channels: str | None) -> FeatureParameters:
+        """How to describe new pictures, whose channels may have other names or places."""
+        parameters = replace(self.parameters, channels=channels)
+        if self.channel_weights:
+            parameters = replace(parameters, by_channel=True)
+        if self.reference_model:
+            names = [*self.parameters.names, *self.reference_model.parameters.names]
+            rotations = {model.parameters.rotation for model in (self, self.reference_model)}
+            rotation = rotations.pop() if len(rotations) == 1 else "auto"
+            parameters = replace(parameters, by=",".join(dict.fromkeys(names)), rotation=rotation)
+        return parameters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,4 +92,5 @@ MODELS: dict[str, type[Model]] = {
 
 def inherited_settings(settings: TaskSettings) -> dict[str, Any]:
     objective = "squared" if settings.squared else "distance"
-    return settings.model_dump(mode="json", include=INHERITED) | {"objective": objective}
+    # A pixel size belongs to the pictures of one run.
+    return settings.model_dump(mode="json", include=INHERITED - {"pixel_size"}) | {"objective": objective}

@@ -36,7 +36,7 @@ class Parts:
 
     def map(self, stage: str, function: Callable[[int, Any], Any]) -> Iterator[Any]:
         """`function(index, item)` for each item, in order."""
-        is_spread = self.always_on_pool or (isinstance(self.items[0], Source) and len(self.items) > 1)
+        is_spread = self.always_on_pool or (len(self.items) > 1 and sources_in(self.items[0]))
         pool, done = self.runtime.pool if is_spread else threads(self.runtime), 0
         while done < len(self.items):
             calls = (self._call(index, pool) for index in range(done, len(self.items)))

@@ -37,8 +37,8 @@ def postprocess(
     kept = Candidates(Regions(labels), found.dropped)
     if settings.border == "drop":
         kept.drop(kept.regions.on_border, "on the border")
-    kept.drop(kept.regions.area * settings.pixel_size**2 < (settings.min_area or 0), "too small")
-    kept.drop(kept.regions.area * settings.pixel_size**2 > (settings.max_area or np.inf), "too large")
+    kept.drop(kept.regions.area < (settings.min_area or 0), "too small")
+    kept.drop(kept.regions.area > (settings.max_area or np.inf), "too large")
     regions, labels = kept.regions, kept.regions.labels
     if numbering != "keep":
         numbers = reading_order(regions) if numbering == "reading" else np.arange(1, len(regions) + 1, dtype=np.int32)

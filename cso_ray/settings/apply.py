@@ -4,14 +4,22 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from cso_ray.settings.channels import ChannelSettings, ReferenceSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.segmentation import SegmentationSettings
 
 # The settings that a model holds. The others belong to one run.
-INHERITED = {*SegmentationSettings.model_fields, "objective", "header", "decimal"}
+INHERITED = {
+    *SegmentationSettings.model_fields,
+    *ChannelSettings.model_fields,
+    "reference",
+    "objective",
+    "header",
+    "decimal",
+}
 
 
-class ApplySettings(PlaceSettings, SegmentationSettings):
+class ApplySettings(PlaceSettings, ChannelSettings, ReferenceSettings, SegmentationSettings):
     """What may differ for new inputs. They are read and segmented as the model's were, unless these say otherwise."""
 
     mask: str | None = None

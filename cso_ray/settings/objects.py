@@ -1,10 +1,11 @@
 """Options of `objects`."""
 
+from cso_ray.settings.channels import ReferenceSettings
 from cso_ray.settings.features import FeatureSettings
 from cso_ray.settings.segmentation import SegmentationSettings
 
 
-class ObjectsSettings(FeatureSettings, SegmentationSettings):
+class ObjectsSettings(FeatureSettings, ReferenceSettings, SegmentationSettings):
     mask: str | None = None
     """A label image, or a folder of them matched by stem, to use instead of segmenting. Its ids are kept."""
     truth: str | None = None

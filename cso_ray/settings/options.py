@@ -37,6 +37,7 @@ class SearchOptions(PlaceOptions, total=False):
 
 class SegmentationOptions(TypedDict, total=False):
     segmenter: Literal["auto", "threshold"]
+    segment_channel: str | None
     threshold: float | None
     foreground: Literal["auto", "light", "dark"]
     min_area: float | None
@@ -47,17 +48,21 @@ class SegmentationOptions(TypedDict, total=False):
     join: Literal["auto", "never"]
     region: Any
     cells: Any
-    pixel_size: float
-    unit: str
+    pixel_size: float | None
+    unit: str | None
 
 
 class FeatureOptions(SearchOptions, total=False):
+    channels: str | None
+    channel_files: str | None
+    z: Literal["max", "each"]
     by: Any
     rotation: Literal["auto", "upright", "any"]
     grid: int
 
 
 class ObjectsOptions(SegmentationOptions, FeatureOptions, total=False):
+    reference: str | None
     mask: Any
     truth: Any
     labels: Any
@@ -65,6 +70,9 @@ class ObjectsOptions(SegmentationOptions, FeatureOptions, total=False):
 
 
 class PixelsOptions(SearchOptions, total=False):
+    channels: str | None
+    channel_files: str | None
+    z: Literal["max", "each"]
     space: Literal["values", "lab"]
     position: float
 
@@ -88,6 +96,10 @@ class TableOptions(SearchOptions, total=False):
 
 
 class ApplyOptions(PlaceOptions, SegmentationOptions, total=False):
+    reference: str | None
+    channels: str | None
+    channel_files: str | None
+    z: Literal["max", "each"]
     mask: Any
     truth: Any
     folders: Literal["none", "copy", "link"]

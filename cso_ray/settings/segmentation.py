@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from cso_ray.settings.base import Settings
+from cso_ray.settings.channels import joined_words
 
 MAX_OBJECTS = 1_000_000
 SegmenterName = Literal["auto", "threshold"]
@@ -25,14 +26,16 @@ def as_text(value: Any, separator: str) -> Any:
 class SegmentationSettings(Settings):
     segmenter: SegmenterName = "auto"
     """threshold suits plain backgrounds and writing; sam, a network, all else. auto chooses from the pictures."""
+    segment_channel: str | None = None
+    """The channel to find objects in, by name or by position from 1, or several joined by commas. By default, all."""
     threshold: float | None = Field(None, gt=0, lt=1)
     """How far an object differs from the background, as a share of the picture's strongest contrast."""
     foreground: Literal["auto", "light", "dark"] = "auto"
     """Whether objects are lighter or darker than the background. auto takes whatever differs from it."""
     min_area: float | None = Field(None, ge=0)
-    """Drop objects smaller than this, in square units. By default, specks far smaller than their fellows go."""
+    """Drop objects under this area: pixels, or square units with --unit or --pixel-size. By default, mere specks go."""
     max_area: float | None = Field(None, gt=0)
-    """Drop objects larger than this, in square units. By default, only the picture's surroundings go."""
+    """Drop objects over this area, in the same unit. By default, only the picture's surroundings go."""
     border: Literal["keep", "drop"] = "keep"
     """What to do with objects that the edge of the picture or region cuts."""
     holes: Literal["auto", "fill", "keep"] = "auto"
@@ -45,10 +48,12 @@ class SegmentationSettings(Settings):
     """Look only inside TOP,LEFT,BOTTOM,RIGHT, in pixels."""
     cells: str | None = None
     """Cut a regular sheet into ROWSxCOLUMNS cells, one object each, instead of segmenting it."""
-    pixel_size: float = Field(1, ge=1e-12, le=1e12)
-    """The side of one pixel, in the unit. Lengths and areas are given in that unit."""
-    unit: str = Field("px", min_length=1, max_length=20)
-    """The name of the unit of length, such as mm."""
+    pixel_size: float | None = Field(None, ge=1e-12, le=1e12)
+    """The side of one pixel, in the unit. By default, each picture's comes from the metadata or from its file."""
+    unit: str | None = Field(None, min_length=1, max_length=20)
+    """The unit of lengths and areas, such as mm. By default, um if a file declares its pixel size; px ignores that."""
+
+    _tidy_channel = field_validator("segment_channel", mode="before")(joined_words)
 
     @field_validator("region", mode="before")
     @classmethod

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cso_ray.errors import some_of
-from cso_ray.features.channels import ChannelWeights
 from cso_ray.io.channels import default_names, matched
 from cso_ray.io.pictures import Header
+from cso_ray.model.models import PictureModel
 
 _PLAIN = default_names(1), default_names(3)
 _LEAST_SHARE_NAMED = 0.01
@@ -19,8 +19,8 @@ _LEAST_VARIATION = 0.05  # as a share of the mean; less tells no classes apart
 _FORM = ("area", "eccentricity", "solidity")
 
 
-def reading_notes(headers: Sequence[Header], chosen: str | None = None) -> list[str]:
-    """On projected stacks, and on pictures whose channels are not those of the others."""
+def reading_notes(headers: Sequence[Header], is_compared: bool) -> list[str]:
+    """On projected stacks and on unlike channels. `is_compared` says that samples are sorted by all that they have."""
     notes = []
     if stacks := [header.name for header in headers if header.slices > 1]:
         notes.append(f"Z stacks, projected by their maximum: {some_of(stacks)}. --z each keeps the slices apart.")
@@ -32,7 +32,7 @@ def reading_notes(headers: Sequence[Header], chosen: str | None = None) -> list[
     if not unlike:
         return notes
     named = some_of([f"{header.name} ({some_of(header.channels)})" for header in unlike])
-    if chosen:
+    if not is_compared:
         outcome = ""
     elif all(matched(header.channels, usual) for header in unlike):
         outcome = " They are matched by position."
@@ -41,8 +41,8 @@ def reading_notes(headers: Sequence[Header], chosen: str | None = None) -> list[
     return [*notes, f"The channels are {some_of(list(usual))}, but not in {named}.{outcome}"]
 
 
-def weight_notes(weights: ChannelWeights | None, parts: list[str]) -> list[str]:
-    if not weights or "colour" not in parts or len(weights.names) < 2:
+def weight_notes(model: PictureModel) -> list[str]:
+    if not (weights := model.channel_weights) or "colour" not in model.parts or len(weights.names) < 2:
         return []
     shares = [f"{name} {share:.0%}" for name, share in weights.shares.items() if share >= _LEAST_SHARE_NAMED]
     return [f"The channels count by how clearly they show groups: {some_of(shares)}."] if shares else []

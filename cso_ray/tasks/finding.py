@@ -14,7 +14,7 @@ from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.io.array_file import storable
 from cso_ray.io.labels import Label
 from cso_ray.io.masks import Mask, read_masks
-from cso_ray.io.pictures import Origin, Picture, pages_of
+from cso_ray.io.pictures import Header, Origin, Picture, pages_of
 from cso_ray.io.sources import Source
 from cso_ray.segmentation.mask import MaskSegmenter
 from cso_ray.segmentation.outlines import Outlines
@@ -22,6 +22,9 @@ from cso_ray.segmentation.regions import Regions
 from cso_ray.segmentation.registry import outliner_for, segmenter_for
 from cso_ray.segmentation.segmenter import Segmentation, Segmenter
 from cso_ray.settings.segmentation import MAX_OBJECTS, SegmentationSettings
+from cso_ray.tasks.scale import GivenScales, Scaling
+
+storable(Header)
 
 _LEAST_SHARE_LEFT = 0.5  # an object that loses more to an added one is replaced by it
 
@@ -32,6 +35,17 @@ class Method(NamedTuple):
     settings: SegmentationSettings
     parameters: FeatureParameters | None  # None for a preview
     prototypes: Any = None  # sam: what was chosen
+    scaling: Scaling | None = None  # only for area limits, since all else is done in pixels
+
+    @classmethod
+    def of(cls, settings: SegmentationSettings, parameters: FeatureParameters | None, scaling: Scaling) -> "Method":
+        finding = settings.model_dump(include=SegmentationSettings.model_fields.keys() - {"pixel_size", "unit"})
+        has_limits = settings.min_area or settings.max_area
+        return cls(SegmentationSettings.checked(**finding), parameters, scaling=scaling if has_limits else None)
+
+    def view(self, picture: Picture) -> np.ndarray:
+        """The pixels in which objects are found."""
+        return picture.only(self.settings.segment_channel).opaque()
 
 
 class Guide(NamedTuple):
@@ -45,12 +59,18 @@ class ObjectsInput(NamedTuple):
     origin: Origin
     mask: Source | Mask | None = None
     guides: tuple[Guide, ...] = ()  # by page, as far as the last that has one
+    scales: GivenScales = {}  # only for area limits
 
     @property
     def name(self) -> str:
         return self.origin.name
 
-    def guided(self, page: int, settings: SegmentationSettings) -> tuple[SegmentationSettings, tuple[Label, ...]]:
+    def guided(self, page: int, picture: Picture, method: Method) -> tuple[SegmentationSettings, tuple[Label, ...]]:
+        """The settings and the examples for the segmenter of one page. Its area limits are in pixels."""
+        settings = method.settings
+        if scaling := method.scaling:
+            scale = scaling.scale_of(picture.header(), self.scales, page)
+            settings = scaling.limits_in_pixels(settings, picture.name, scale)
         region, examples = self.guides[page] if page < len(self.guides) else Guide()
         return settings.changed(region=region) if region else settings, examples
 
@@ -78,6 +98,7 @@ class Finding(NamedTuple):
 
     name: str
     stem: str
+    header: Header
     outlines: Outlines
     columns: dict[str, np.ndarray]
     description: Description
@@ -104,12 +125,13 @@ class Addition(NamedTuple):
 
 def find_objects(method: Method, item: ObjectsInput, hints: Hints) -> list[Finding]:
     masks = read_masks(item.mask) if isinstance(item.mask, Source) else [item.mask] * bool(item.mask)
-    findings = []
+    findings: list[Finding] = []
     for page, (picture, mask) in enumerate(zip_longest(hints.pages(item.origin), masks)):
         if item.mask and (picture is None or mask is None):
-            raise InputError(f"The mask {item.mask.name} and {item.name} differ in their number of pages.")
+            hint = " --z each keeps the slices of a stack apart." * any(one.header.slices > 1 for one in findings)
+            raise InputError(f"The mask {item.mask.name} and {item.name} differ in their number of pages.{hint}")
         assert picture
-        settings, examples = item.guided(page, method.settings)
+        settings, examples = item.guided(page, picture, method)
         if mask:
             segmenter: Segmenter = MaskSegmenter(settings, mask, picture.name, picture.orientation)
         elif method.prototypes:
@@ -117,7 +139,7 @@ def find_objects(method: Method, item: ObjectsInput, hints: Hints) -> list[Findi
             segmenter = segmenter_for(settings, method.prototypes, examples, proposals, hints.threads)
         else:
             segmenter = segmenter_for(settings)
-        findings.append(_described(picture, segmenter(picture.opaque()), method, hints.threads))
+        findings.append(_described(picture, segmenter(method.view(picture)), method, hints.threads))
     return findings
 
 
@@ -125,7 +147,7 @@ def add_objects(method: Method, item: tuple[Origin, int, Outlines, tuple[Label, 
     """Outline an object at each label. One with a box may take pixels from its neighbours."""
     origin, page, outlines, missed = item
     ((_, picture),) = _some_pages(origin, [page], hints)
-    before, pixels, outline = Regions(outlines.to_image()), picture.opaque(), outliner_for(method.settings)
+    before, pixels, outline = Regions(outlines.to_image()), method.view(picture), outliner_for(method.settings)
     labels = before.labels.astype(np.promote_types(before.labels.dtype, np.int32))
     first, ids = int(before.ids.max(initial=0)) + 1, []
     for label in missed:
@@ -159,7 +181,7 @@ def describe_again(
     described = []
     for page, picture in _some_pages(origin, outlines, hints):
         regions = Regions(outlines[page].to_image())
-        described.append(describe(picture, regions.labels, regions.ids, regions.boxes, parameters, 1, hints.threads))
+        described.append(describe(picture, regions.labels, regions.ids, regions.boxes, parameters, hints.threads))
     return described
 
 
@@ -169,12 +191,12 @@ def check_count(count: int, where: str) -> None:
 
 
 def _described(picture: Picture, found: Segmentation, method: Method, threads: int) -> Finding:
-    regions, size, description = Regions(found.labels), method.settings.pixel_size, {}
+    regions, description = Regions(found.labels), {}
     check_count(len(regions), picture.name)
-    columns = measure(regions, picture.opaque(), size)
+    columns = measure(regions, picture.opaque(), picture.channels)
     if len(regions) and method.parameters:
-        description = describe(picture, found.labels, regions.ids, regions.boxes, method.parameters, size, threads)
-    return Finding(picture.name, picture.stem, Outlines.of(regions), columns, description, *found[1:])
+        description = describe(picture, found.labels, regions.ids, regions.boxes, method.parameters, threads)
+    return Finding(picture.name, picture.stem, picture.header(), Outlines.of(regions), columns, description, *found[1:])
 
 
 def _some_pages(origin: Origin, pages: Iterable[int], hints: Hints) -> Iterator[tuple[int, Picture]]:

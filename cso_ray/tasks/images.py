@@ -15,9 +15,9 @@ from cso_ray.features.extract import joined
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.features.whole_image import TONES, Tile, describe_tiles, downscale, has_plain_background
 from cso_ray.io.encode import csv_bytes, tiff_bytes
-from cso_ray.io.pictures import Origin, checksum_of, first_page, origins_of, pages_of, with_checksum
+from cso_ray.io.fields import files_of
+from cso_ray.io.pictures import Header, Origin, checksum_of, first_page, origins_of, pages_of, with_checksum
 from cso_ray.io.publish import Content
-from cso_ray.io.sources import Source
 from cso_ray.io.truth import read_truth
 from cso_ray.model.dendrogram import draw
 from cso_ray.model.fit import fit, predict
@@ -26,8 +26,10 @@ from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.pool import Pool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.settings.images import ImagesSettings
+from cso_ray.tasks.channel_notes import reading_notes, weight_notes
 from cso_ray.tasks.job import Job
 from cso_ray.tasks.outcome import Outcome, Samples, Scene, with_pictures
+from cso_ray.tasks.scale import Scales, scaling_of
 from cso_ray.tasks.scoring import score_images
 
 MAX_IMAGES = 1_000_000
@@ -51,11 +53,14 @@ class ImagesOutcome(Outcome):
         pages = Counter(id(scene.origin) for scene in self.pictures)
         for (scene, picture), number in zip(with_pictures(self.pictures), self.samples.classes, strict=True):
             origin, stem = scene.origin, f"classes/{number}/{scene.stem}"
-            if isinstance(origin, Source) and pages[id(origin)] == 1:
-                is_linked = self.settings.folders == "link" and origin.is_on_disk
-                yield stem + Path(origin.location).suffix, Path(origin.location) if is_linked else origin.read()
+            if files_of(origin) and pages[id(origin)] == 1:
+                for file in files_of(origin):
+                    is_linked = self.settings.folders == "link" and file.is_on_disk
+                    name = f"classes/{number}/{file.stem}{Path(file.location).suffix}"
+                    yield name, Path(file.location) if is_linked else file.read()
             else:  # a page or an array is no file of its own
-                yield f"{stem}.tif", tiff_bytes(first_page(picture).opaque())
+                page = first_page(picture)
+                yield f"{stem}.tif", tiff_bytes(page.opaque(), page.pixels.shape[2] == 3 and not page.channels)
 
     def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
         missing = sorted(set(rows.tolist()) - self.kept_thumbnails.keys())
@@ -67,7 +72,7 @@ class ImagesOutcome(Outcome):
 class _Described(NamedTuple):
     """What comes back of one file."""
 
-    names: list[tuple[str, str]]  # each page's name and stem
+    pages: list[tuple[Header, str]]  # with their stems
     checksum: str
     thumbnails: list[np.ndarray]
 
@@ -78,11 +83,13 @@ def run(job: Job, runtime: Runtime) -> ImagesOutcome:
     _check_count(len(origins))
     truth = read_truth(job.side_inputs["truth"][0], ("image", "class")) if settings.truth else None
 
-    plain = model.plain_background if model else _mostly_plain(origins, runtime)
+    plain = model.plain_background if model else _mostly_plain(origins, settings.channels, runtime)
     photographs = settings.by == "auto" and not plain
     used = settings.changed(by="colour,texture") if photographs else settings
-    parameters = model.parameters if model else FeatureParameters.of(used)
-    scenes, thumbnails, description, failures = _describe_all(origins, parameters, plain, runtime)
+    parameters = model.parameters_for(settings.channels) if model else FeatureParameters.of(used)
+    scenes, headers, thumbnails, description, failures = _describe_all(origins, parameters, plain, runtime)
+    scales = _scales(job, [origin.name for origin in origins], scenes, headers)
+    description, used = scales.compared(description, used, model)
     sorting = predict(model, description, used, runtime) if model else fit("images", description, used, runtime)
 
     names = [scene.name for scene in scenes]
@@ -90,17 +97,19 @@ def run(job: Job, runtime: Runtime) -> ImagesOutcome:
     outcome = ImagesOutcome(
         settings=settings,
         solution=sorting.solution,
-        model=replace(sorting.model, plain_background=plain),
+        model=model or replace(scales.stored_in(sorting.model), plain_background=plain),
         counts=sorting.counts,
         samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
         columns={"image": np.array(names, object), "class": sorting.classes, "confidence": sorting.confidence},
         pictures=scenes,
         kept_thumbnails=thumbnails,
         choice=sorting.choice,
-        notes=sorting.notes,
+        notes=sorting.notes + weight_notes(sorting.model) + reading_notes(headers, not settings.channels),
         failures=failures,
         facts=sorting.facts,
     )
+    if "size" in description or (scales.are_mixed and "size" in parameters.names):
+        outcome.notes += scales.notes(settings, model)
     if photographs:
         note = "Sorted by colour and texture, as these are photographs; --by deep sorts by what they show."
         outcome.notes.insert(0, note)
@@ -113,27 +122,35 @@ def run(job: Job, runtime: Runtime) -> ImagesOutcome:
     return outcome
 
 
+def _scales(job: Job, files: list[str], scenes: list[Scene], headers: list[Header]) -> Scales:
+    scaling, given = scaling_of(job, files)
+    by_file = dict(zip(files, given, strict=True))
+    pairs = zip(scenes, headers, strict=True)
+    scales = [scaling.scale_of(header, by_file[scene.origin.name], scene.page) for scene, header in pairs]
+    return Scales(scaling, headers, scales, [1] * len(scenes))
+
+
 def _check_count(count: int) -> None:
     if count > MAX_IMAGES:
         raise InputError(f"There are more than {MAX_IMAGES:,} pictures, which is the limit.")
 
 
-def _mostly_plain(origins: list[Origin], runtime: Runtime) -> bool:
+def _mostly_plain(origins: list[Origin], channels: str | None, runtime: Runtime) -> bool:
     some = Parts([origins[at] for at in draw(len(origins), _SAMPLED_FOR_BACKGROUND)], runtime, always_on_pool=True)
-    votes = [vote for vote in some.map("Reading pictures", _is_plain) if vote is not None]
+    votes = [vote for vote in some.map("Reading pictures", partial(_is_plain, channels)) if vote is not None]
     return sum(votes) > len(votes) / 2
 
 
-def _is_plain(_: int, origin: Origin) -> bool | None:
+def _is_plain(channels: str | None, _: int, origin: Origin) -> bool | None:
     try:
-        return has_plain_background(downscale(first_page(origin, _DECODED_SIDE).opaque())[0])
+        return has_plain_background(downscale(first_page(origin, _DECODED_SIDE).only(channels).opaque())[0])
     except InputError:
         return None
 
 
 def _describe_all(
     origins: list[Origin], parameters: FeatureParameters, plain: bool, runtime: Runtime
-) -> tuple[list[Scene], dict[int, np.ndarray], Description, list[Failure]]:
+) -> tuple[list[Scene], list[Header], dict[int, np.ndarray], Description, list[Failure]]:
     # Groups do not depend on the number of workers, so that no rounding does.
     size = min(1 + len(origins) // 16, _LARGEST_GROUP)
     groups = [tuple(origins[first : first + size]) for first in range(0, len(origins), size)]
@@ -141,7 +158,7 @@ def _describe_all(
     answers = Parts(groups, runtime, always_on_pool=True).map("Reading pictures", describe)
     scenes: list[Scene] = []
     thumbnails: dict[int, np.ndarray] = {}
-    descriptions, failures = [], []
+    headers, descriptions, failures = [], [], []
     for group, (files, described) in zip(groups, answers, strict=True):
         descriptions += described
         for origin, file in zip(group, files, strict=True):
@@ -150,11 +167,12 @@ def _describe_all(
                 continue
             thumbnails.update(zip(range(len(scenes), _MOST_KEPT_THUMBNAILS), file.thumbnails, strict=False))
             origin = with_checksum(origin, file.checksum)
-            scenes += [Scene(name, stem, origin, page) for page, (name, stem) in enumerate(file.names)]
+            scenes += [Scene(header.name, stem, origin, page) for page, (header, stem) in enumerate(file.pages)]
+            headers += [header for header, _ in file.pages]
         _check_count(len(scenes))
     if not scenes:
         raise InputError(failures[0].reason)
-    return scenes, thumbnails, joined(descriptions), failures
+    return scenes, headers, thumbnails, joined(descriptions), failures
 
 
 def _describe_group(
@@ -168,7 +186,7 @@ def _describe_group(
             pictures = pages_of(origin, None if "size" in parameters.by else _DECODED_SIDE)
             own = [Tile.of(picture, parameters) for picture in pictures]
             small = [thumbnail(tile.rgb) for tile in own] if index < groups_shown else []
-            files.append(_Described([(tile.name, tile.stem) for tile in own], checksum_of(origin), small))
+            files.append(_Described([(tile.header, tile.stem) for tile in own], checksum_of(origin), small))
             tiles += own
         except InputError as error:
             files.append(Failure(origin.name, str(error)))

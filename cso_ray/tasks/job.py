@@ -97,6 +97,7 @@ def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     if job.model_file and not job.model:
         job = replace(job, model=read_model(job.model_file))
     own = replace(job, settings=settings_for(job.model, job.settings, TASKS[job.task])) if job.model else job
+    own, passed_over = _with_fields(own)
     task = import_module(f"cso_ray.tasks.{job.task}")
     with one_blas_thread():
         outcome: Outcome = task.run(own, runtime)
@@ -104,8 +105,23 @@ def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     options = job.settings.model_dump(exclude_unset=True, exclude_defaults=not job.model, exclude_none=True)
     words = ["apply", job.model_file.given if job.model_file else "MODEL"] if job.model else [job.task]
     outcome.inputs, outcome.facts["command"] = job.given, command_line([*words, *(job.given or ["INPUT"])], options)
-    outcome.notes[:0] = job.inputs.notes if isinstance(job.inputs, Found) else []
+    outcome.notes[:0] = (job.inputs.notes if isinstance(job.inputs, Found) else []) + passed_over
     return outcome
+
+
+def _with_fields(job: Job) -> tuple[Job, list[str]]:
+    """The job with the files of each picture as one input, and notes on the files that belong to none."""
+    from cso_ray.errors import InputError
+    from cso_ray.io.fields import files_of, group_fields
+
+    if job.task == "table":
+        return job, []
+    if not (job.inputs and files_of(job.inputs[0])):
+        if not job.model and job.settings.channel_files not in (None, "none"):
+            raise InputError("channel_files joins files. Give arrays their channels as the last axis.")
+        return job, []
+    fields, notes = group_fields(job.inputs, job.settings.channel_files, job.settings.z)
+    return replace(job, inputs=fields), notes
 
 
 def command_line(arguments: list[str], options: dict[str, Any]) -> str:

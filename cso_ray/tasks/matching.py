@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from cso_ray.errors import InputError
+from cso_ray.io.fields import files_of
 from cso_ray.io.pictures import Origin
 from cso_ray.io.sources import Source
 from cso_ray.io.suffixes import PICTURE_SUFFIXES
@@ -65,7 +66,7 @@ def match_masks(pictures: Sequence[Input], masks: Sequence[Any], location: str) 
             raise InputError(f"There are {len(masks)} masks for {len(pictures)} pictures.")
         return list(zip(pictures, cycle(masks)))
     stems = {_stem(_path(picture.name)) for picture in pictures}
-    files = [os.path.realpath(picture.location) if isinstance(picture, Source) else None for picture in pictures]
+    files = [os.path.realpath(own[0].location) if (own := files_of(picture)) else None for picture in pictures]
     mask_files = [os.path.realpath(mask.location) for mask in masks]
     by_file = set(mask_files)
     if len(masks) == 1 and location.lower().endswith(PICTURE_SUFFIXES) and "*" not in location:
@@ -80,10 +81,15 @@ def match_masks(pictures: Sequence[Input], masks: Sequence[Any], location: str) 
         return not any(ending.sub("", stem) != stem and ending.sub("", stem) in stems for ending in endings)
 
     kept = [(picture, file) for picture, file in zip(pictures, files, strict=True) if is_picture(picture.name, file)]
-    own = {file for _, file in kept}
-    others = [mask for file, mask in zip(mask_files, masks, strict=True) if file not in own]
+    used = {os.path.realpath(file.location) for picture, _ in kept for file in files_of(picture)}
+    others = [mask for file, mask in zip(mask_files, masks, strict=True) if file not in used]
     names = Names((mask.name for mask in others), masks=True)
-    return [(picture, None if (at := names.find(picture.name)) is None else others[at]) for picture, _ in kept]
+
+    def mask_of(picture: Input) -> Any:  # a mask may be named after the channel that it was made from
+        found = (names.find(named.name) for named in (picture, *files_of(picture)))
+        return next((others[at] for at in found if at is not None), None)
+
+    return [(picture, mask_of(picture)) for picture, _ in kept]
 
 
 def _path(name: str) -> PurePosixPath:

@@ -22,7 +22,9 @@ class ObjectsOutcome(Outcome):
         yield "objects.csv", csv_bytes(self.columns)
         yield "counts.csv", csv_bytes(self._counts_by_picture())
         yield "dropped.csv", csv_bytes(self._dropped())
-        tiffs = pool.map(lambda scene: label_tiff_bytes(self.label_image(scene)), self.scenes)
+        tiffs = pool.map(
+            lambda scene: label_tiff_bytes(self.label_image(scene), scene.pixel_size, scene.unit), self.scenes
+        )
         yield from zip((f"{scene.stem}.objects.tif" for scene in self.scenes), tiffs, strict=True)
 
     def label_image(self, scene: Scene, picture: Origin | None = None) -> np.ndarray:

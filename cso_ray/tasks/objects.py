@@ -1,6 +1,7 @@
 """`objects`: the things in one or more pictures, sorted into one set of classes."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import replace
 from itertools import accumulate
 from typing import cast
@@ -9,15 +10,17 @@ import numpy as np
 
 from cso_ray.errors import Failure, InputError
 from cso_ray.features.extract import joined
+from cso_ray.features.measure import SIZE_POWERS, scaled
 from cso_ray.features.parameters import FeatureParameters
 from cso_ray.io.labels import Label, read_labels
 from cso_ray.io.pictures import origins_of
 from cso_ray.io.truth import read_truth
+from cso_ray.io.units import PIXELS
 from cso_ray.model.fit import Sorting, fit, predict, unsorted
 from cso_ray.model.models import PictureModel, inherited_settings
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.settings.objects import ObjectsSettings
-from cso_ray.settings.segmentation import SegmentationSettings
+from cso_ray.tasks.channel_notes import brightness_notes, reading_notes, weight_notes
 from cso_ray.tasks.corrections import Corrected, correct
 from cso_ray.tasks.finding import Finding, Method, ObjectsInput
 from cso_ray.tasks.job import Job
@@ -26,6 +29,8 @@ from cso_ray.tasks.label_places import PlacedLabels, place_labels
 from cso_ray.tasks.matching import match_masks
 from cso_ray.tasks.object_outputs import BOX, ObjectsOutcome
 from cso_ray.tasks.outcome import Samples, Scene
+from cso_ray.tasks.reference import reference_scales
+from cso_ray.tasks.scale import GivenScales, Scales, Scaling, scaling_of
 from cso_ray.tasks.scoring import score_objects
 from cso_ray.tasks.segmenting import Answer, FileWork, segment_all
 
@@ -43,37 +48,58 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
     labels, unplaced = place_labels(given, [item.name for item in inputs])
     work = FileWork(runtime, KeptWork.after(job.earlier), is_lone_file=len(inputs) == 1)
 
-    files, method, notes = segment_all(inputs, labels, _method(settings, model), work)
-    pictures = _pictures(inputs, files, labels, failures)
-    correct(list(pictures.values()), [labels.get(place, []) for place in pictures], method, work)
-    sorting = _sort(model, list(pictures.values()), settings, work)
+    scaling, scales_given = scaling_of(job, [item.name for item in inputs])
+    unread = failures
+
+    def find() -> tuple[dict[tuple[int, int], Corrected], Method, list[str], list[Failure]]:
+        method, failures = _method(settings, model, scaling), list(unread)
+        items = [item._replace(scales=own) for item, own in zip(inputs, scales_given, strict=True)]
+        files, method, notes = segment_all(items if method.scaling else inputs, labels, method, work)
+        pictures = _pictures(inputs, files, labels, failures)
+        correct(list(pictures.values()), [labels.get(place, []) for place in pictures], method, work)
+        return pictures, method, notes, failures
+
+    pictures, method, notes, failures = find()
+    reference_model, reference_notes = None, []
+    if settings.reference and not settings.preview:
+        reference_model, reference_notes = _find_references(model, pictures, settings, work, scaling, scales_given)
+        if method.scaling and scaling.limits_unit != PIXELS:  # only now can the area limits be applied
+            pictures, method, notes, failures = find()
+    pictures = _comparable(pictures, scaling, scales_given, failures)
+    sorting = _sort(model, list(pictures.values()), settings, work, _scales(pictures, scaling, scales_given))
+    scales = _scales(pictures, scaling, scales_given)  # sorting may have dropped objects
 
     findings = [picture.found for picture in pictures.values()]
-    measured = _measurements(findings)
+    measured = scaled(_measurements(findings), scales.pixel_sizes())
+    sums = {name: measured.pop(name) for name in list(measured) if name.startswith("sum_")}
     images = np.repeat(np.array([found.name for found in findings], object), [len(found.ids) for found in findings])
     classes = {"class": sorting.classes, "confidence": sorting.confidence}
     traits = {name: column for name, column in measured.items() if name not in _PLACES and np.isfinite(column).all()}
+    if scales.are_mixed:
+        traits = {name: column for name, column in traits.items() if name not in SIZE_POWERS}
     dropped = sum((Counter({why: len(boxes) for why, boxes in f.dropped.items()}) for f in findings), Counter())
     unplaced += [label for place in labels.keys() - pictures.keys() for label in labels[place]]
     notes += _notes(job, taken, findings, dropped) + _label_notes(list(pictures.values()), unplaced)
+    notes += reading_notes(scales.headers, not settings.channels) + reference_notes + scales.notes(settings, model)
     segmenter = "mask" if settings.mask else "grid" if settings.cells else method.settings.segmenter
     outcome = ObjectsOutcome(
         settings=settings,
         solution=sorting.solution,
-        model=model or _with_method(sorting.model, method, settings),
+        model=model or _with_method(scales.stored_in(sorting.model), method, settings, reference_model),
         counts=sorting.counts,
         samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
-        columns={"image": images, "object": measured["object"]} | classes | measured,
-        scenes=_scenes(list(pictures.values()), work.kept),
+        columns={"image": images, "object": measured["object"]} | classes | measured | {"unit": scales.units()} | sums,
+        scenes=_scenes(list(pictures.values()), work.kept, scales),
         choice=sorting.choice,
-        notes=notes + sorting.notes,
+        notes=notes + sorting.notes + weight_notes(sorting.model),
         failures=failures,
-        facts=sorting.facts | {"objects": len(images), "dropped": dict(dropped), "unit": settings.unit},
+        facts=sorting.facts | {"objects": len(images), "dropped": dict(dropped)} | scales.facts(),
         kept=work.kept,
         cache=work.cache,
     )
     doubtful = [{"name": found.name, "reason": found.doubt} for found in findings if found.doubt]
     outcome.facts |= {"segmenter": segmenter, "doubtful": doubtful}
+    outcome.notes += brightness_notes(measured, sorting.classes, np.repeat(np.arange(len(findings)), scales.counts))
     if settings.by == "grid" and not settings.preview:
         outcome.facts["label_string"] = " ".join(map(str, sorting.classes))
     if truth:
@@ -96,17 +122,60 @@ def _with_masks(job: Job) -> tuple[list[ObjectsInput], list[Failure]]:
     return [ObjectsInput(origin, mask) for origin, mask in pairs if mask is not None], failures
 
 
-def _method(settings: ObjectsSettings, model: PictureModel | None) -> Method:
-    finding = SegmentationSettings.checked(**settings.model_dump(include=set(SegmentationSettings.model_fields)))
+def _method(settings: ObjectsSettings, model: PictureModel | None, scaling: Scaling) -> Method:
     if model:
-        return Method(finding, model.parameters)
-    return Method(finding, None if settings.preview else FeatureParameters.of(settings))
+        return Method.of(settings, model.parameters_for(settings.channels), scaling)
+    return Method.of(settings, None if settings.preview else FeatureParameters.of(settings), scaling)
 
 
-def _with_method(model: PictureModel, method: Method, settings: ObjectsSettings) -> PictureModel:
+def _with_method(
+    model: PictureModel, method: Method, settings: ObjectsSettings, reference_model: PictureModel | None
+) -> PictureModel:
     """The model with what was chosen for finding, so that `apply` finds the same things."""
     chosen = model.settings | {"segmenter": method.settings.segmenter}
-    return replace(model, settings=chosen, from_masks=bool(settings.mask))
+    needed = reference_model if "size" in model.parts else None
+    return replace(model, settings=chosen, from_masks=bool(settings.mask), reference_model=needed)
+
+
+def _scales(pictures: dict[tuple[int, int], Corrected], scaling: Scaling, given: list[GivenScales]) -> Scales:
+    found = [picture.found for picture in pictures.values()]
+    scales = [scaling.scale_of(one.header, given[at], page) for (at, page), one in zip(pictures, found, strict=True)]
+    return Scales(scaling, [one.header for one in found], scales, [len(one.ids) for one in found])
+
+
+def _find_references(
+    model: PictureModel | None,
+    pictures: dict[tuple[int, int], Corrected],
+    settings: ObjectsSettings,
+    work: FileWork,
+    scaling: Scaling,
+    given: list[GivenScales],
+) -> tuple[PictureModel, list[str]]:
+    """Sort without sizes, and enter in `given` the scale of each picture that has a reference."""
+    assert settings.reference
+    trial = [copy(picture) for picture in pictures.values()]
+    if model and model.reference_model:
+        model, scaling = model.reference_model, replace(scaling, compared_in=None)
+    sorting = _sort(model, trial, settings, work, replace(_scales(pictures, scaling, given), are_final=False))
+    scales, notes = reference_scales(settings.reference, [picture.found for picture in trial], sorting)
+    for (at, page), scale in zip(pictures, scales, strict=True):
+        given[at] |= {page: scale} if scale else {}
+    return sorting.model, notes
+
+
+def _comparable(
+    pictures: dict[tuple[int, int], Corrected], scaling: Scaling, given: list[GivenScales], failures: list[Failure]
+) -> dict[tuple[int, int], Corrected]:
+    """The pictures that have the scale which a model needs. The others fail, by name."""
+    scales, kept = _scales(pictures, scaling, given), {}
+    for (place, picture), scale, count in zip(pictures.items(), scales.scales, scales.counts, strict=True):
+        if count and (reason := scaling.unfit_for_model(picture.found.name, scale)):
+            failures.append(Failure(picture.found.name, reason))
+        else:
+            kept[place] = picture
+    if not kept:
+        raise InputError(failures[-len(pictures)].reason)
+    return kept
 
 
 def _pictures(
@@ -126,10 +195,13 @@ def _pictures(
     return pictures
 
 
-def _sort(model: PictureModel | None, pictures: list[Corrected], settings: ObjectsSettings, work: FileWork) -> Sorting:
+def _sort(
+    model: PictureModel | None, pictures: list[Corrected], settings: ObjectsSettings, work: FileWork, scales: Scales
+) -> Sorting:
     count = sum(len(picture.found.ids) for picture in pictures)
     if count and not settings.preview:
         description = joined([picture.found.description for picture in pictures if len(picture.found.ids)])
+        description, settings = scales.compared(description, settings, model)
         if model:
             return predict(model, description, settings, work.runtime)
         return fit("objects", description, settings, work.runtime)
@@ -141,7 +213,7 @@ def _sort(model: PictureModel | None, pictures: list[Corrected], settings: Objec
     return unsorted(count, min(count, 1), empty)
 
 
-def _scenes(pictures: list[Corrected], kept: KeptWork) -> list[Scene]:
+def _scenes(pictures: list[Corrected], kept: KeptWork, scales: Scales) -> list[Scene]:
     # The pages of a file must go on sharing one origin.
     origins = {id(picture.origin): kept.with_checksum(picture.origin) for picture in pictures}
     scenes = []
@@ -151,7 +223,8 @@ def _scenes(pictures: list[Corrected], kept: KeptWork) -> list[Scene]:
         scenes.append(
             Scene(found.name, found.stem, origin, picture.page, rows, found.outlines, found.dropped, found.doubt)
         )
-    return scenes
+    pairs = zip(scenes, scales.scales, strict=True)
+    return [scene._replace(pixel_size=size, unit=scales.unit if size else PIXELS) for scene, (size, _) in pairs]
 
 
 def _measurements(findings: list[Finding]) -> dict[str, np.ndarray]:

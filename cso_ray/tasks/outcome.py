@@ -33,6 +33,8 @@ class Scene(NamedTuple):
     outlines: Outlines | None = None  # objects
     dropped: Mapping[str, np.ndarray] = {}  # objects: by reason, the boxes of the candidates that were left out
     doubt: str = ""  # objects: why its outlines may be wrong
+    pixel_size: float | None = None  # objects: None if it has no scale
+    unit: str = "px"
 
 
 class ClassMeans(NamedTuple):

@@ -11,6 +11,7 @@ from cso_ray.features.colour_space import ColourSpace
 from cso_ray.io.encode import csv_bytes, label_tiff_bytes, png_bytes, tiff_bytes
 from cso_ray.io.pictures import Origin, Picture, first_page
 from cso_ray.io.publish import Content
+from cso_ray.io.units import MICROMETRES
 from cso_ray.parallel.pool import Pool
 from cso_ray.search.shards import Block
 from cso_ray.search.statistics import label
@@ -57,11 +58,13 @@ class PixelsOutcome(Outcome):
     def _encoders(self, picture: Picture, each: Callable[..., Iterator[Any]] = map) -> dict[str, Callable[[], bytes]]:
         (classes, confidence), palette = self._maps(picture, each), self.space.palette(self.solution.centres)
         fits_png = self.space.channels in (1, 3) and self.space.dtype in ("uint8", "uint16")
+        fits_png &= len(self.space.declared) < 2  # stains are not red, green and blue
+        pixel_size = picture.header().pixel_size
         assert self.palette is not None
         encoders: dict[str, Callable[[], bytes]] = {
             "confidence.png": partial(png_bytes, confidence),
             "quantized.png": partial(_quantized_png, classes, palette if fits_png else self.palette, picture.alpha),
-            "classes.tif": partial(label_tiff_bytes, classes),
+            "classes.tif": partial(label_tiff_bytes, classes, pixel_size, MICROMETRES),
         }
         if not fits_png:
             values = _with_blank(palette, np.nan if palette.dtype.kind == "f" else 0)

@@ -11,7 +11,7 @@ import numpy as np
 from cso_ray.errors import Failure, InputError
 from cso_ray.features.colour_space import CAMERA_TYPES, ColourSpace
 from cso_ray.features.depth import Depth, Whites
-from cso_ray.io.pictures import Origin, checksum_of, origins_of, pages_of, to_rgb, with_checksum
+from cso_ray.io.pictures import Header, Origin, checksum_of, origins_of, pages_of, with_checksum
 from cso_ray.model.choose_k import choose_palette_size
 from cso_ray.model.classify import classify
 from cso_ray.model.models import PixelsModel, inherited_settings
@@ -20,17 +20,21 @@ from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.shards import Shards
 from cso_ray.search.statistics import evaluate
 from cso_ray.settings.pixels import PixelsSettings
+from cso_ray.tasks.channel_notes import reading_notes
 from cso_ray.tasks.drawn_samples import drawn_samples
 from cso_ray.tasks.job import Job
 from cso_ray.tasks.outcome import Scene
 from cso_ray.tasks.pixel_outputs import PixelsOutcome
 from cso_ray.tasks.pixel_samples import Colours, blocks_of
 
+_COLUMNS = ("class", "pixels", "share", "hex")  # of palette.csv, beside the channels
+
 
 class _PageFacts(NamedTuple):
-    name: str
+    header: Header
     stem: str
     channels: int
+    declared: tuple[str, ...]  # their names
     black: float
     white: float
     depth: Depth
@@ -38,7 +42,7 @@ class _PageFacts(NamedTuple):
 
 def run(job: Job, runtime: Runtime) -> PixelsOutcome:
     settings: PixelsSettings = job.settings
-    model, origins = cast(PixelsModel | None, job.model), origins_of(job.inputs, "picture_")
+    model, origins = cast(PixelsModel | None, job.model), origins_of(job.inputs, "picture_", settings.channels)
     failures: list[Failure] = []
     cache: dict[str, Any] = {}
 
@@ -66,9 +70,12 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
         model = PixelsModel(task="pixels", settings=inherited_settings(settings), centres=solution.centres, space=space)
 
     counts, palette = totals.mass.round().astype(np.int64), space.palette(solution.centres)
-    shown = to_rgb(palette, space.black, space.white)
+    shown = space.shown(palette)
     columns = {"class": np.arange(1, len(counts) + 1), "pixels": counts, "share": (counts / counts.sum()).round(6)}
-    columns |= dict(zip(space.channel_names, palette.T, strict=True))
+    columns |= {
+        f"{name}_value" if name in _COLUMNS else name: own
+        for name, own in zip(space.channel_names, palette.T, strict=True)
+    }
     columns["hex"] = np.array(["#" + colour.tobytes().hex() for colour in shown])
     read = [(origins[0], (checksum_of(origins[0]), pages))] if cache else [(at, known[id(at)]) for at in parts.items]
     is_plain = not space.lab and not space.position
@@ -83,7 +90,7 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
         palette=shown,
         space=space,
         choice=choice,
-        notes=notes,
+        notes=notes + reading_notes([page.header for page in pages], is_compared=False),
         failures=failures,
         facts={"mean_squared_error": solution.inertia / counts.sum() / space.channels} if is_plain else {},
         cache=cache,
@@ -92,14 +99,15 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
 
 def _inspect(_: int, origin: Origin) -> tuple[str, list[_PageFacts]]:
     pages = [
-        _PageFacts(p.name, p.stem, p.pixels.shape[2], *p.value_range(), Depth(*p.depth())) for p in pages_of(origin)
+        _PageFacts(p.header(), p.stem, p.pixels.shape[2], p.channels, *p.value_range(), Depth(*p.depth()))
+        for p in pages_of(origin)
     ]
     return checksum_of(origin), pages
 
 
 def _scenes(origin: Origin, checksum: str, pages: list[_PageFacts]) -> list[Scene]:
     origin = with_checksum(origin, checksum)
-    return [Scene(page.name, page.stem, origin, number) for number, page in enumerate(pages)]
+    return [Scene(page.header.name, page.stem, origin, number) for number, page in enumerate(pages)]
 
 
 def _common_space(pages: list[_PageFacts], settings: PixelsSettings) -> ColourSpace:
@@ -113,7 +121,7 @@ def _common_space(pages: list[_PageFacts], settings: PixelsSettings) -> ColourSp
     pages = [page for page in pages if kind(page) == commonest]
     channels, dtype = max(page.channels for page in pages), np.result_type(*{page.depth.dtype for page in pages}).name
     if settings.space == "lab" and channels not in (1, 3):
-        raise InputError(f"Lab needs grey or RGB pictures, but {pages[0].name} has {channels} channels.")
+        raise InputError(f"Lab needs grey or RGB pictures, but {pages[0].header.name} has {channels} channels.")
     whites, full_scale, factors = Whites(), 0.0, [1.0] * len(pages)
     if dtype in CAMERA_TYPES:
         whites = whites.including(page.depth for page in pages)
@@ -123,7 +131,9 @@ def _common_space(pages: list[_PageFacts], settings: PixelsSettings) -> ColourSp
         factors = [full_scale / scale for scale in scales]
     black = min(page.black * factor for page, factor in zip(pages, factors, strict=True))
     white = max(page.white * factor for page, factor in zip(pages, factors, strict=True))
-    return ColourSpace(channels, dtype, black, white, settings.space == "lab", settings.position, full_scale, whites)
+    declared = Counter(page.declared for page in pages if page.channels == channels).most_common(1)[0][0]
+    is_lab = settings.space == "lab"
+    return ColourSpace(channels, dtype, black, white, is_lab, settings.position, full_scale, whites, declared)
 
 
 def _with_depths(space: ColourSpace, pages: list[_PageFacts], model: Any) -> tuple[ColourSpace, list[str]]:

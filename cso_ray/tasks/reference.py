@@ -1,10 +1,14 @@
 """`--reference`: a picture's scale from its objects of known length, such as a coin."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from cso_ray.errors import InputError
+from cso_ray.errors import InputError, some_of
+from cso_ray.model.fit import Sorting
+from cso_ray.tasks.finding import Finding
+from cso_ray.tasks.scale import Scale
 
 _AGREEMENT = 0.1  # how far a reference's length may lie from that of the others in its picture
 
@@ -39,3 +43,15 @@ class Reference(NamedTuple):
         if 2 * len(agreeing) <= len(lengths):
             return None, f"The objects of the class {self.name!r} differ in length"
         return self.length / float(agreeing.mean()), ""
+
+
+def reference_scales(option: str, findings: list[Finding], sorting: Sorting) -> tuple[list[Scale | None], list[str]]:
+    """Each picture's scale, and notes that name the pictures which get none."""
+    reference, scales, lacking = Reference.parse(option), [], defaultdict(list)
+    is_reference = sorting.classes == reference.class_among(list(getattr(sorting.model, "names", [])))
+    ends = np.cumsum([len(found.ids) for found in findings])
+    for found, own in zip(findings, np.split(is_reference, ends[:-1]), strict=True):
+        size, why_not = reference.pixel_size(found.columns, own, found.outlines.shape)
+        scales.append(Scale(size, "--reference") if size else None)
+        lacking[why_not].append(found.name)
+    return scales, [f"{why_not} in {some_of(names)}." for why_not, names in lacking.items() if why_not]

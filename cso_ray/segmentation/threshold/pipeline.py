@@ -49,7 +49,7 @@ def _coarsest_scale(
     """Find candidates at the coarsest scale that still shows their shape, and say whether they are marks."""
     factor = int(np.ceil(np.sqrt(pixels.shape[0] * pixels.shape[1] / WORKING_PIXELS)))
     if settings.min_area is not None:  # the smallest object that is asked for must stay a few pixels wide
-        factor = max(1, min(factor, int(np.sqrt(settings.min_area) / settings.pixel_size / THINNEST_MARK)))
+        factor = max(1, min(factor, int(np.sqrt(settings.min_area) / THINNEST_MARK)))
     while True:
         contrast = measure_contrast(pixels, background, factor, settings)
         found = _candidates(contrast, settings)
@@ -70,7 +70,7 @@ def _candidates(contrast: ContrastMap, settings: SegmentationSettings) -> Candid
     if len(regions) > MAX_OBJECTS:
         raise InputError(f"The picture holds {len(regions):,} separate blobs; the limit is {MAX_OBJECTS:,}.")
     clutter = border_clutter(regions, contrast) & ~long_and_thin(regions)
-    if (regions.area[clutter] * (contrast.factor * settings.pixel_size) ** 2 > (settings.max_area or 0)).any():
+    if (regions.area[clutter] * contrast.factor**2 > (settings.max_area or 0)).any():
         found.drop(clutter, "in the surroundings")
     drop_ruled_lines(found, contrast)
     if len(found.regions) and not settings.threshold:
