@@ -19,7 +19,7 @@ from cso_ray.io.sources import Source
 from cso_ray.model.models import Model
 from cso_ray.parallel.backend import open_runtime
 from cso_ray.report.outputs import outputs, summary
-from cso_ray.report.page import headline
+from cso_ray.report.overview import headline
 from cso_ray.report.views import notebook_html
 from cso_ray.settings.apply import ApplySettings
 from cso_ray.settings.base import with_options

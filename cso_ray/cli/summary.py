@@ -5,7 +5,7 @@ import os
 from cso_ray.cli.display import complain, say
 from cso_ray.io.store import published_names
 from cso_ray.report.colours import css
-from cso_ray.report.page import NOUNS, headline
+from cso_ray.report.overview import NOUNS, headline
 from cso_ray.report.words import number
 from cso_ray.tasks.outcome import Outcome
 

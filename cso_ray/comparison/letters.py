@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from cso_ray.comparison.lettering import draw_sheet
 from cso_ray.comparison.trials import first_best
+from cso_ray.io.encode import png_bytes
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.parallel.runtime import Runtime
-from cso_ray.report.views import objects_view
+from cso_ray.report.views import first_marked
 from cso_ray.settings.compare import CompareSettings
 from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.tasks.job import Job, run_job
@@ -37,5 +38,5 @@ def sort_letters(settings: CompareSettings) -> Letters:
         accuracy = score_objects(sheet.truth, outcome.scenes, outcome.columns)[0]
         best = first_best(outcome.solution.history).generation
         runs.append(LettersRun(seed, outcome.facts["label_string"], accuracy, outcome.solution.jc, best))
-        annotated = annotated or objects_view(outcome, (0, (outcome.scenes[0], outcome.scenes[0].origin)))[0]
+        annotated = annotated or png_bytes(*first_marked(outcome))
     return Letters(runs, annotated)

@@ -1,33 +1,48 @@
 """The paper's result picture: each object outlined, its number at its upper right and its class below."""
 
+from collections.abc import Sequence
 from math import ceil, sqrt
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from cso_ray.report.colours import CLASS_COLOURS, ink_on
-from cso_ray.report.embed import Drawing
-from cso_ray.report.text import SHADES, digit_counts, glyphs, stamp, write_numbers
+from cso_ray.report.colours import CLASS_COLOURS, UNKNOWN, ink_on
+from cso_ray.report.text import SHADES, digit_counts, glyphs, stamp, typeset, write_numbers
 
 USUAL_PIXELS = 2_500_000  # a larger picture is reduced towards this, as far as its objects stay legible
 MOST_PIXELS = 85_000_000  # Pillow, and so many viewers, object to more
 SMALLEST_SIDE = 400
 SMALLEST_FONT = 11
 
-# A canvas value is a grey of the picture, or a shade of a ramp: one ramp for numbers, then one per class colour.
+# A canvas value is a grey of the picture, or a shade of a ramp: one for numbers, one for class 0, then one per colour.
 _GREYS = 64
 _NUMBER_RAMP = _GREYS
-_CLASS_RAMPS = _GREYS + SHADES
+_UNKNOWN_RAMP = _GREYS + SHADES
+_CLASS_RAMPS = _GREYS + 2 * SHADES
+_LONGEST_NAME = 40
+
+
+class Drawing(NamedTuple):
+    pixels: np.ndarray  # 8-bit RGB or RGBA, or indices into the palette
+    palette: np.ndarray | None = None
+
+    def rgb(self) -> np.ndarray:
+        return self.pixels if self.palette is None else self.palette.take(self.pixels, axis=0)
 
 
 class Annotation(NamedTuple):
     marked: Drawing
-    plain: Drawing  # the picture, reduced as the marked one was
+    plain: np.ndarray  # the picture in grey or RGB, reduced as the marked one was
 
 
-def annotate(display: np.ndarray, labels: np.ndarray, objects: dict[str, np.ndarray]) -> Annotation:
-    """Mark up an 8-bit RGB picture. `objects` has the columns object (rising), class, top, left, bottom and right."""
+def annotate(
+    display: np.ndarray, labels: np.ndarray, objects: dict[str, np.ndarray], names: Sequence[str] = ()
+) -> Annotation:
+    """Mark up an 8-bit RGB picture. `objects` has the columns object (rising), class, top, left, bottom and right.
+
+    `names` are by class number, from 0. If any class has one, a legend is added below the picture.
+    """
     sizes = np.maximum(objects["bottom"] - objects["top"], objects["right"] - objects["left"])
     usual_size = float(np.median(sizes)) if len(sizes) else max(labels.shape)
     step, zoom = _scale(labels.shape, usual_size, len(sizes))
@@ -39,17 +54,42 @@ def annotate(display: np.ndarray, labels: np.ndarray, objects: dict[str, np.ndar
     if len(sizes):
         size, side = usual_size * zoom / step, max(canvas.shape)
         font = round(np.clip(size / 3.5, SMALLEST_FONT, max(18, side / 50)))
-        ramps = (_CLASS_RAMPS + SHADES * ((objects["class"] - 1) % len(CLASS_COLOURS))).astype(np.uint8)
-        thickness = max(1, font // 6)
+        ramps, thickness = _ramps(objects["class"]), max(1, font // 6)
         _outline(canvas, labels[::step, ::step], objects["object"], ramps, zoom, thickness)
-        _caption(canvas, objects, ramps, zoom / step, font, thickness)
+        _caption(canvas, labels, objects, ramps, zoom / step, font, thickness)
 
     palette = _palette(dark_background=bool(np.median(picture[::8, ::8]) < 128))
+    legend = _legend(names, objects["class"], canvas.shape[1])
     if grey:
-        return Annotation(Drawing(canvas, palette), Drawing(picture))
+        return Annotation(Drawing(_above(canvas, legend), palette), picture[..., 0])
     pixels, marks = np.array(_enlarge(picture, zoom), order="C"), np.flatnonzero(canvas > 0)
     pixels.reshape(-1, 3)[marks] = palette[canvas.ravel()[marks]]
-    return Annotation(Drawing(pixels), Drawing(picture))
+    return Annotation(Drawing(_above(pixels, palette[legend])), picture)
+
+
+def _above(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+    return np.concatenate([upper, lower]) if len(lower) else upper
+
+
+def _ramps(classes: np.ndarray) -> np.ndarray:
+    ramps = _CLASS_RAMPS + SHADES * ((classes - 1) % len(CLASS_COLOURS))
+    return np.where(classes > 0, ramps, _UNKNOWN_RAMP).astype(np.uint8)
+
+
+def _legend(names: Sequence[str], classes: np.ndarray, width: int) -> np.ndarray:
+    """A strip of canvas with the number and name of each class in the picture, or no rows if none has a name."""
+    present = np.unique(classes)
+    if not names or not any(names[number] for number in present):
+        return np.empty((0, width), np.uint8)
+    size = max(SMALLEST_FONT + 2, width // 70)
+    gap, keys = size // 2, [typeset(f"{number}  {names[number][:_LONGEST_NAME]}".strip(), size) for number in present]
+    pitch, height = max(key.shape[1] for key in keys) + gap, keys[0].shape[0] + gap
+    across = max(1, (width - gap) // pitch)
+    strip = np.full((gap + height * ceil(len(keys) / across), max(width, gap + pitch)), _NUMBER_RAMP, np.uint8)
+    for index, (key, ramp) in enumerate(zip(keys, _ramps(present), strict=True)):
+        top, left = gap + index // across * height, gap + index % across * pitch
+        strip[top : top + key.shape[0], left : left + key.shape[1]] = key + ramp
+    return strip[:, :width]
 
 
 def _scale(shape: tuple[int, ...], usual_size: float, count: int) -> tuple[int, int]:
@@ -91,22 +131,38 @@ def _outline(
 
 
 def _caption(
-    canvas: np.ndarray, objects: dict[str, np.ndarray], ramps: np.ndarray, scale: float, font: int, gap: int
+    canvas: np.ndarray,
+    labels: np.ndarray,
+    objects: dict[str, np.ndarray],
+    ramps: np.ndarray,
+    scale: float,
+    font: int,
+    gap: int,
 ) -> None:
-    """Write the numbers and classes. Where objects are too crowded for both, numbers give way first."""
+    """Write numbers and classes where they cover no other object. In a crowd, numbers are left out first."""
     top, left, bottom, right = ((objects[edge] * scale).astype(int) for edge in ("top", "left", "bottom", "right"))
     _, height, width = glyphs(font).shape
     room = sqrt(canvas.size / len(ramps)) / width  # the distance between objects, in digits
     numbers, classes = objects["object"].astype(np.int64), objects["class"].astype(np.int64)
-    number_lengths, class_lengths = digit_counts(numbers), digit_counts(classes)
-    if room > number_lengths.max() + 2:
-        plain = np.full(len(ramps), _NUMBER_RAMP, np.uint8)
-        write_numbers(canvas, numbers, plain, top - height * 2 // 3 - gap, right + gap + 1, font)
-    if room > class_lengths.max() + 2:
-        write_numbers(canvas, classes, ramps, bottom + 2 * gap, (left + right - width * class_lengths) // 2, font)
+    for values, colours, tops, lefts in (
+        (numbers, np.full_like(ramps, _NUMBER_RAMP), top - height * 2 // 3 - gap, right + gap + 1),
+        (classes, ramps, bottom + 2 * gap, (left + right - width * digit_counts(classes)) // 2),
+    ):
+        lengths = digit_counts(values)
+        if room > lengths.max() + 2:
+            # Look at 4 by 4 points of each caption. One that would overhang the canvas is moved inside.
+            spread, widths = np.linspace(0, 1, 4), width * lengths
+            rows = tops.clip(0, max(0, canvas.shape[0] - height))[:, None] + spread * (height - 1)
+            cols = np.minimum(lefts, canvas.shape[1] - widths).clip(0)[:, None] + spread * (widths[:, None] - 1)
+            rows, cols = (
+                (at / scale).astype(int).clip(0, end - 1) for at, end in zip((rows, cols), labels.shape, strict=True)
+            )
+            under = labels[rows[:, :, None], cols[:, None, :]]
+            free = ((under == 0) | (under == numbers[:, None, None])).all(axis=(1, 2))
+            write_numbers(canvas, values[free], colours[free], tops[free], lefts[free], font)
 
 
 def _palette(dark_background: bool) -> np.ndarray:
-    backgrounds = np.vstack([np.full(3, 0 if dark_background else 255), CLASS_COLOURS]).astype(float)
+    backgrounds = np.vstack([np.full(3, 0 if dark_background else 255), UNKNOWN, CLASS_COLOURS]).astype(float)
     ramps = np.linspace(backgrounds, ink_on(backgrounds), SHADES, axis=1).reshape(-1, 3)
     return np.vstack([np.linspace((0, 0, 0), (255, 255, 255), _GREYS), ramps]).round().astype(np.uint8)

@@ -13,6 +13,7 @@ from cso_ray.report.words import number
 
 WIDTH, HEIGHT = 440, 270
 MOST_POINTS = 200  # of one line
+_LONGEST_NAME = 24
 
 
 class Series(NamedTuple):
@@ -73,17 +74,19 @@ def line_chart(
         parts.append(f'<path class="dots" d="{dots}" stroke="{colour}"/>')
     if ringed:
         parts.append(f'<circle class="ring" cx="{x(ringed[0]):.1f}" cy="{y(ringed[1]):.1f}" r="8"/>')
-    keys = Markup().join(
-        Markup('<li><i style="background:{}"></i>{}</li>').format(colour, line.name)
-        for line, colour in zip(lines, colours, strict=True)
-    )
-    legend = Markup('<ul class="legend">{}</ul>').format(keys) if len(lines) > 1 else ""
-    return _svg(parts, HEIGHT, f"{y_label} against {x_label}") + legend
+    keys = lines if len(lines) > 1 else []
+    across = max(1, WIDTH // (30 + 7 * max(len(line.name) for line in lines)))
+    for index, line in enumerate(keys):
+        key_x, key_y = 6 + index % across * WIDTH / across, HEIGHT + 14 + index // across * 18
+        parts.append(f'<circle cx="{key_x:.1f}" cy="{key_y - 4}" r="5" fill="{colours[index]}"/>')
+        parts.append(_text(key_x + 10, key_y, line.name, "start"))
+    return _svg(parts, HEIGHT + 18 * ceil(len(keys) / across), f"{y_label} against {x_label}")
 
 
 def bar_chart(names: list[str], values: np.ndarray, colours: np.ndarray, label: str) -> Markup:
     """Horizontal bars from zero, each with its value."""
-    left = 12 + 8 * max(map(len, names), default=0)
+    names = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
+    left = 12 + 7 * max(map(len, names), default=0)
     x = _Axis(np.append(values, 0), left, WIDTH - 76)
     pitch = 26 if len(names) <= 12 else 17
     parts = [_text(0, 13, label, "start")]

@@ -3,13 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
-from cso_ray.report.embed import Drawing, picture_uri
 from cso_ray.report.words import distinct_numbers
 from cso_ray.tasks.outcome import ClassMeans, Samples
 
-TILE = 64
 TILES_ACROSS = 24
 _MOST_TILES = 720
 _MOST_TRAITS = 3
@@ -38,25 +35,11 @@ def contact_rows(samples: Samples, classes: list[int]) -> list[np.ndarray]:
     return chosen
 
 
-def tile_sheet(thumbnails: list[np.ndarray]) -> str:
-    """Thumbnails as one picture, TILES_ACROSS to a line."""
-    if not thumbnails:
-        return ""
-    sheet = Image.new("RGB", (TILE * TILES_ACROSS, TILE * -(-len(thumbnails) // TILES_ACROSS)))
-    for index, pixels in enumerate(thumbnails):
-        top, left = (TILE * place for place in divmod(index, TILES_ACROSS))
-        height, width = (max(1, side * TILE // max(pixels.shape[:2])) for side in pixels.shape[:2])
-        sheet.paste(tuple(pixels[0, 0].tolist()), (left, top, left + TILE, top + TILE))
-        fitted = Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR)
-        sheet.paste(fitted, (left + (TILE - width) // 2, top + (TILE - height) // 2))
-    return picture_uri(Drawing(np.asarray(sheet)), sheet.width * sheet.height)
-
-
 def distinctive_traits(samples: Samples, classes: list[int]) -> list[list[Trait]]:
     """For each class, the traits whose mean lies farthest from the mean of all other samples."""
-    if not samples.traits or not len(samples.classes):
+    if not samples.traits or not classes or not len(samples.classes):
         return [[] for _ in classes]
-    names, means, weights, deviations = samples.means or _class_means(samples, max(classes))
+    names, means, weights, deviations = samples.means or _class_means(samples, max(*classes, samples.classes.max()))
     at = np.array(classes) - 1
     with np.errstate(all="ignore"):  # an empty class, or a constant trait, gives no gap
         sums = means * weights[:, None]

@@ -6,6 +6,7 @@ _HEX = "0072b2 d55e00 009e73 cc79a7 e69f00 56b4e9 785ef0 f0e442 dc267f 999933 44
 
 # Beyond twelve classes the colours repeat, and the class number tells them apart.
 CLASS_COLOURS = np.frombuffer(bytes.fromhex(_HEX), np.uint8).reshape(-1, 3)
+UNKNOWN = np.array([0x8A, 0x8F, 0x98], np.uint8)  # class 0
 
 
 def class_colours(k: int) -> np.ndarray:

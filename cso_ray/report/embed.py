@@ -1,39 +1,39 @@
-"""Pictures and numbers as text inside the page."""
+"""Pictures and numbers as text inside a page."""
 
+import zlib
 from base64 import b64encode
 from io import BytesIO
 from math import ceil, sqrt
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
-_MOST_PNG_BYTES = 3_500_000
-_MOST_JPEG_BYTES = 1_500_000
-_LONGEST_JPEG_SIDE = 16_000
+_LONGEST_JPEG_SIDE = 65_000
 
 
-class Drawing(NamedTuple):
-    pixels: np.ndarray  # 8-bit RGB or RGBA, or indices into the palette
-    palette: np.ndarray | None = None
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
 
 
-def picture_uri(drawing: Drawing, most_pixels: int, png: bytes | None = None) -> str:
-    """The given PNG of the drawing if it is small enough; otherwise a JPEG, reduced as far as it must be."""
-    if png and len(png) <= _MOST_PNG_BYTES:
-        return "data:image/png;base64," + b64encode(png).decode()
-    pixels, palette = drawing
+def jpeg_bytes(pixels: np.ndarray) -> bytes:
+    file = BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
+def jpeg_uri(pixels: np.ndarray, most_pixels: float = np.inf, most_bytes: float = np.inf) -> str:
+    return data_uri(reduced_jpeg(pixels, most_pixels, most_bytes), "jpeg")
+
+
+def reduced_jpeg(pixels: np.ndarray, most_pixels: float, most_bytes: float = np.inf) -> bytes:
+    """8-bit grey or RGB pixels, reduced as far as the limits require."""
     height, width = pixels.shape[:2]
     step = ceil(max(sqrt(height * width / most_pixels), max(height, width) / _LONGEST_JPEG_SIDE))
     while True:
-        if palette is None:
-            image = Image.fromarray(pixels[..., :3]).reduce(step)
-        else:
-            image = Image.fromarray(palette[:, :3].take(pixels[::step, ::step], axis=0))
-        file = BytesIO()
-        image.save(file, "JPEG", quality=80, subsampling=0)
-        if file.tell() <= _MOST_JPEG_BYTES:
-            return "data:image/jpeg;base64," + b64encode(file.getvalue()).decode()
+        content = jpeg_bytes(np.asarray(Image.fromarray(pixels).reduce(step)) if step > 1 else pixels)
+        if len(content) <= most_bytes:
+            return content
         step += 1
 
 
@@ -41,3 +41,9 @@ def floats(values: np.ndarray) -> str:
     """Base64 of little-endian float32: smaller than digits, and quicker to write."""
     with np.errstate(over="ignore"):
         return b64encode(np.asarray(values, "<f4").tobytes()).decode()
+
+
+def integers(values: ArrayLike) -> str:
+    """Base64 of deflated uint32. All first bytes come first, then all second bytes, which compresses far better."""
+    planes = np.ascontiguousarray(values, "<u4").view(np.uint8).reshape(-1, 4).T
+    return b64encode(zlib.compress(planes.tobytes(), 1)).decode()

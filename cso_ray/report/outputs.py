@@ -1,15 +1,13 @@
 """Every file of a result."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from cso_ray.io.encode import json_bytes
 from cso_ray.io.publish import Content
 from cso_ray.model.stored import model_bytes
 from cso_ray.parallel.pool import LocalPool
-from cso_ray.report.page import report_page
-from cso_ray.report.views import MOST_VIEWS, View, objects_view, pixels_view
+from cso_ray.report.page import pictures_and_page
 from cso_ray.tasks.outcome import Outcome
 
 FORMAT_VERSION = 2
@@ -19,15 +17,7 @@ def outputs(outcome: Outcome, workers: int | None = 1) -> Iterator[tuple[str, Co
     """The files by relative name, made one by one. Pictures are drawn on `workers` threads; None is one per core."""
     pool = LocalPool(workers)
     yield from outcome.files(pool)
-    views: list[View] = []
-    if outcome.task == "objects":
-        drawn = pool.map(partial(objects_view, outcome), enumerate(outcome.with_pictures(outcome.scenes)))
-        for scene, (png, view) in zip(outcome.scenes, drawn, strict=True):
-            yield f"{scene.stem}.annotated.png", png
-            views += [view] if view else []
-    elif outcome.task == "pixels":
-        views += pool.map(partial(pixels_view, outcome), outcome.with_pictures(outcome.scenes[:MOST_VIEWS]))
-    yield "report.html", report_page(outcome, views)
+    yield from pictures_and_page(outcome, pool)
     yield from outcome.kept.files()
     yield "model.npz", model_bytes(outcome.model)
     yield "result.json", json_bytes(summary(outcome))

@@ -38,7 +38,7 @@ def map_places(features: np.ndarray) -> np.ndarray:
 
 
 def map_marks(places: np.ndarray, classes: np.ndarray, colours: np.ndarray) -> Markup:
-    """The SVG of the dots and class numbers."""
+    """The SVG of the dots and class numbers. `colours` begins with that of class 0."""
     present = np.unique(classes).tolist()
     width = np.interp(len(places), (30, 300, 2000), (11, 6, 3.5))
     lift = -10 if len(places) < 20 * len(present) else 4.5  # a number must not hide most of a small class
@@ -46,7 +46,7 @@ def map_marks(places: np.ndarray, classes: np.ndarray, colours: np.ndarray) -> M
     for number in present:
         own = places[classes == number]
         path = "".join(f"M{x:.1f} {y:.1f}h0" for x, y in own.tolist())
-        dots.append(f'<path class="dots" d="{path}" stroke="{css(colours[number - 1])}" style="stroke-width:{width}"/>')
+        dots.append(f'<path class="dots" d="{path}" stroke="{css(colours[number])}" style="stroke-width:{width}"/>')
         if len(present) <= _MOST_NAMED:
             x, y = np.median(own, axis=0)
             names.append(f'<text x="{x:.1f}" y="{y + lift:.1f}" text-anchor="middle">{number}</text>')

@@ -1,6 +1,8 @@
-"""Many small numbers written on a picture at once, from glyphs that are drawn once."""
+"""Text on a picture: a few names, and many small numbers at once, from glyphs that are drawn once."""
 
 from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,6 +23,19 @@ def glyphs(size: int) -> np.ndarray:
         ImageDraw.Draw(tile).text((0, margin - top), str(digit), 255, font)
         tiles[digit] = np.asarray(tile) // (256 // SHADES)
     return tiles
+
+
+@lru_cache(256)
+def typeset(text: str, size: int) -> np.ndarray:
+    """A line of text with a margin, as a tile of shades."""
+    # Pillow's own font has few letters beyond English. matplotlib's has Greek and Cyrillic too, and needs no import.
+    matplotlib = find_spec("matplotlib")
+    assert matplotlib and matplotlib.origin
+    font = ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
+    line = " ".join(text.splitlines())
+    tile = Image.new("L", (round(font.getlength(line)) + size, size * 8 // 5))
+    ImageDraw.Draw(tile).text((size // 2, tile.height // 2), line, 255, font, anchor="lm")
+    return np.asarray(tile) // (256 // SHADES)
 
 
 def stamp(canvas: np.ndarray, tops: np.ndarray, lefts: np.ndarray, shape: tuple[int, ...], tiles: np.ndarray) -> None:

@@ -4,20 +4,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 from cso_ray.features.measure import measure
 from cso_ray.report import annotate as annotating
 from cso_ray.report.annotate import annotate
-from cso_ray.report.colours import CLASS_COLOURS
+from cso_ray.report.colours import CLASS_COLOURS, UNKNOWN
 from cso_ray.report.text import SHADES, glyphs, write_numbers
+from cso_ray.report.thumbnails import object_thumbnail
 from cso_ray.segmentation.regions import Regions
 
 
-def drawn(labels, classes, background=(255, 255, 255)):
+def drawn(labels, classes, background=(255, 255, 255), names=()):
     display = np.where(labels[..., None] > 0, 125, background).astype(np.uint8)
     objects = measure(Regions(labels), display)
-    pixels, palette = annotate(display, labels, objects | {"class": np.resize(classes, len(objects["object"]))}).marked
-    return pixels if palette is None else palette[pixels]
+    objects["class"] = np.resize(classes, len(objects["object"]))
+    return annotate(display, labels, objects, names).marked.rgb()
 
 
 @pytest.mark.parametrize("background", [(255, 255, 255), (255, 250, 240)], ids=["grey", "colour"])
@@ -77,3 +79,31 @@ def test_output_size_is_bounded(height, width, size, count):
 def test_any_labels_give_a_picture_of_the_same_proportions(labels):
     height, width, _ = drawn(labels, [1, 500]).shape
     assert height * labels.shape[1] == width * labels.shape[0]
+
+
+def test_no_caption_covers_another_object():
+    labels = np.zeros((600, 600), np.int32)
+    labels[100:200, 100:200], labels[204:300, 100:200], labels[60:200, 204:300] = 1, 2, 3
+    picture = drawn(labels, [1, 2, 3], (255, 250, 240))
+    inside = ndimage.binary_erosion(labels > 0, iterations=4)
+    assert (picture[inside] == 125).all()
+    assert (picture[305:330] == CLASS_COLOURS[1]).all(2).any()  # there is room below the second
+
+
+@pytest.mark.parametrize("background", [(255, 255, 255), (255, 250, 240)], ids=["grey", "colour"])
+def test_named_classes_get_a_legend_below_the_picture(background):
+    labels = np.zeros((500, 500), np.int32)
+    labels[100:200, 100:200], labels[300:400, 300:400] = 1, 2
+    short, long = (drawn(labels, [2, 0], background, ["unknown", "absent", name]) for name in ("ω", "ω" * 12))
+    assert np.array_equal(short[:500], drawn(labels, [2, 0], background))
+    widths = [(legend[500:] == CLASS_COLOURS[1]).all(2).any(0).sum() for legend in (short, long)]
+    assert widths[1] > 2 * widths[0] > 0
+    assert (short[500:] == UNKNOWN).all(2).any() and not (short[500:] == CLASS_COLOURS[0]).all(2).any()
+
+
+def test_a_thumbnail_shows_its_object_and_not_the_neighbour():
+    labels = np.zeros((100, 100), np.int32)
+    labels[30:70, 45:55], labels[30:70, 57:70] = 1, 2
+    display = np.array([(200, 200, 200), (255, 0, 0), (0, 0, 255)], np.uint8)[labels]
+    thumbnail = object_thumbnail(display, labels, 1, np.array([30, 45, 70, 55]), 64)
+    assert thumbnail[32, 32].tolist() == [255, 0, 0] and (thumbnail[:, 42:] == 200).all()

@@ -36,6 +36,13 @@ def test_a_few_outlying_rows_are_described_and_on_the_map(tmp_path):
     assert dots[1].count("M") == 8
 
 
+def test_the_page_opens_with_what_was_found_and_ends_with_the_solver(letters, tmp_path):
+    page, _ = cards(cso_ray.cluster_objects(letters, pixel_size=0.5, unit="mm"), tmp_path)
+    phrases = ["<h1>12 objects in 4", "From letters.png", "mm long", "What is doubtful", "What to do next"]
+    phrases += ["<h2>Classes", "higher is better", "<dt>Cost", "<dt>Backend"]
+    assert sorted(phrases, key=page.index) == phrases
+
+
 def test_close_figures_get_digits_enough_to_differ(tmp_path):
     north = np.repeat([47.61, 47.64], 20) + np.random.default_rng(0).normal(0, 1e-4, 40)
     _, described = cards(cso_ray.cluster_table(pd.DataFrame({"north": north}), 2), tmp_path)
