@@ -53,7 +53,7 @@ def pictures_and_page(outcome: Outcome, pool: Pool) -> Iterator[tuple[str, bytes
         embedded = embedded[:_MOST_PIXEL_VIEWS]
         pictures = outcome.with_pictures(outcome.scenes[index] for index in embedded)
         views = dict(zip(embedded, pool.map(pixels_view, pictures, outcome), strict=True))
-    else:
+    elif outcome.task == "images":
         small = zip(tiled.tolist(), outcome.thumbnails(tiled), strict=True)
         thumbnails = {row: squared(pixels, TILE) for row, pixels in small}
     yield "report.html", _page(outcome, views, sheets, thumbnails)
@@ -156,8 +156,8 @@ def _samples(outcome: Outcome, rows: np.ndarray) -> dict[str, Any]:
         data["pictures"] = floats(scene_indices(outcome, rows))
     elif outcome.task == "images":
         data["names"] = [str(name)[-_LONGEST_NAME:] for name in columns["image"][rows]]
-    elif samples.titles:
-        data["names"] = [samples.titles[row] for row in rows]
+    elif samples.row_numbers is not None:
+        data["names"] = [f"Row {number:,}" for number in samples.row_numbers[rows].tolist()]
     return data
 
 

@@ -13,7 +13,13 @@ _DRAWN_OF_A_RARE_CLASS = 20
 
 
 def drawn_samples(
-    coreset: Block, centres: np.ndarray, mass: np.ndarray, moments: ColumnMoments, names: list[str], scale: Any = 1
+    coreset: Block,
+    centres: np.ndarray,
+    mass: np.ndarray,
+    moments: ColumnMoments,
+    names: list[str],
+    scale: Any = 1,
+    row_numbers: np.ndarray | None = None,
 ) -> Samples:
     """The centres, which the files hold too, and for the map a draw by weight that holds some of every class."""
     samples, weights = coreset
@@ -23,5 +29,8 @@ def drawn_samples(
         least = min(_DRAWN_OF_A_RARE_CLASS, size / len(centres)) / np.bincount(classes)[classes]
         drawn = np.random.default_rng(0).random(len(samples)) < np.maximum(weights * (size / weights.sum()), least)
         samples, classes, confidence = samples[drawn], classes[drawn], confidence[drawn]
+        row_numbers = None if row_numbers is None else row_numbers[drawn]
     means = ClassMeans(names, centres * scale, mass, np.sqrt(moments.scatter / moments.total) * scale)
-    return Samples(classes, confidence, samples, dict(zip(names, (samples * scale).T, strict=True)), means)
+    return Samples(
+        classes, confidence, samples, dict(zip(names, (samples * scale).T, strict=True)), means, row_numbers=row_numbers
+    )

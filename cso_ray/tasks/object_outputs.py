@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cso_ray.features.crops import square_around, thumbnail
 from cso_ray.io.encode import csv_bytes, label_tiff_bytes
-from cso_ray.io.pictures import Origin, first_page
+from cso_ray.io.pictures import Origin
 from cso_ray.io.publish import Content
 from cso_ray.parallel.pool import Pool
 from cso_ray.tasks.outcome import Outcome, Scene
@@ -30,15 +29,6 @@ class ObjectsOutcome(Outcome):
     def label_image(self, scene: Scene, picture: Origin | None = None) -> np.ndarray:
         assert scene.outlines
         return scene.outlines.to_image()
-
-    def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
-        homes = np.searchsorted([scene.rows.stop for scene in self.scenes], rows, side="right")
-        made = {}
-        for scene, picture in self.with_pictures(self.scenes[home] for home in np.unique(homes)):
-            display = first_page(picture).display()
-            for row in rows[(rows >= scene.rows.start) & (rows < scene.rows.stop)]:
-                made[row] = thumbnail(square_around(display, np.array([self.columns[side][row] for side in BOX])))
-        return [made[row] for row in rows]
 
     def _counts_by_picture(self) -> dict[str, Any]:
         classes, slots = self.samples.classes, len(self.counts) + 1

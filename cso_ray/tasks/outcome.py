@@ -54,6 +54,7 @@ class Samples(NamedTuple):
     features: np.ndarray  # a row per sample
     traits: dict[str, np.ndarray]  # named, readable values: measurements, channels or columns
     means: ClassMeans | None = None  # if the samples are a draw
+    row_numbers: np.ndarray | None = None  # of a draw from a table, counted from 1, where they are known
 
 
 @dataclass(kw_only=True, eq=False)
@@ -98,7 +99,7 @@ class Outcome:
         raise NotImplementedError
 
     def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
-        """A small 8-bit RGB picture of each of these samples, or none if the task has none."""
+        """A small 8-bit RGB picture of each of these samples, if they are whole pictures."""
         return []
 
     def with_pictures(self, scenes: Iterable[Scene]) -> Iterator[tuple[Scene, Origin]]:

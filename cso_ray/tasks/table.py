@@ -37,12 +37,13 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         settings.header, {"point": ".", "comma": ","}.get(settings.decimal), settings.encoding, settings.sheet
     )
     first, columns = _columns(items, given, settings, model)
-    names, reader = element_names(columns.used, columns.lengths), ShardReader(given, columns, bool(settings.truth))
+    names = element_names(columns.used, columns.lengths)
     truth = read_truth(job.side_inputs["truth"][0], ["class"])["class"] if settings.truth else None
     failures: list[Failure] = []
 
     # Text is slow to read again, and data in memory is there anyway.
     hold = len(items) == 1 and (isinstance(first, TextTable) or first is items[0])
+    reader = ShardReader(given, columns, marks_gaps=hold or bool(settings.truth))
     shards = Shards.survey(Parts(items, runtime), reader, failures, hold=hold)
     gaps = sum(skipped.gaps for skipped in shards.remarks)
     _check_rows(shards.moments, gaps, first.name, columns, truth, 0 if model or settings.k == "auto" else settings.k)
@@ -65,7 +66,9 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         solution=solution,
         model=model,
         counts=totals.members,
-        samples=drawn_samples(coreset, solution.centres, totals.mass, shards.moments, names, scale),
+        samples=drawn_samples(
+            coreset, solution.centres, totals.mass, shards.moments, names, scale, _row_numbers(shards)
+        ),
         reader=reader,
         shards=list(shards.parts.items),
         several=len(items) > 1,
@@ -80,6 +83,15 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         if (known := truth != "").any():
             outcome.accuracy = accuracy(truth[known], np.concatenate(totals.labels)[known])
     return outcome
+
+
+def _row_numbers(shards: Shards) -> np.ndarray | None:
+    """The number of each sample's row. A coreset does not know its rows, and a gap shifts them unless it is marked."""
+    if not shards.held:
+        return None
+    if marks := [rows for skipped in shards.remarks for rows in skipped.gap_rows]:
+        return np.flatnonzero(~np.concatenate(marks)) + 1
+    return None if any(skipped.gaps for skipped in shards.remarks) else np.arange(1, shards.moments.rows + 1)
 
 
 def _columns(

@@ -1,4 +1,3 @@
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -62,7 +61,10 @@ def test_the_object_under_the_pointer_is_told_and_no_caption_covers_another(repo
     (left, top, scale, _), captions = page.evaluate("[viewer.onScreen([0, 0, 1, 1]), viewer.captions]")
     assert captions
     for own in captions:
-        rows, cols = (np.clip([own[at] - edge, own[at] + own[side] - edge], 0, None) / scale for at, side, edge in (("y", "height", top), ("x", "width", left)))
+        rows, cols = (
+            np.clip([own[at] - edge, own[at] + own[side] - edge], 0, None) / scale
+            for at, side, edge in (("y", "height", top), ("x", "width", left))
+        )
         assert set(mask[slice(*rows.astype(int)), slice(*cols.astype(int))].flat) <= {0, own["object"] + 1}
 
 
@@ -139,7 +141,9 @@ def test_every_picture_is_one_click_away_and_back_returns_to_it(report, letters,
     assert page.inner_text("[aria-current=true] .name") == names[-1]
 
     page.emulate_media(media="print")
-    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(own => own.scrollHeight <= own.clientHeight + 4)")
+    assert page.evaluate(
+        "[...document.querySelectorAll('.scroll')].every(own => own.scrollHeight <= own.clientHeight + 4)"
+    )
     assert page.locator(".sheet i").first.evaluate("tile => getComputedStyle(tile).printColorAdjust") == "exact"
 
 
