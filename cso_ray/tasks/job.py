@@ -45,6 +45,7 @@ class Job:
     given: list[str] = field(default_factory=list)  # what the user typed for the inputs
     model_file: "Source | None" = None  # read when the job runs, if `model` is None
     earlier: "KeptWork | str | None" = None  # a run, or the folder of a result, whose work may be reused
+    base: str = "."  # the folder from which the typed paths lead to the files
 
     def files(self) -> list["Source"]:
         """Its inputs, side inputs and model, as far as they are files. A batch's hashes depend on this order."""
@@ -101,10 +102,7 @@ def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     task = import_module(f"cso_ray.tasks.{job.task}")
     with one_blas_thread():
         outcome: Outcome = task.run(own, runtime)
-    # An option of `apply` overrides the model's even when it is given its default value.
-    options = job.settings.model_dump(exclude_unset=True, exclude_defaults=not job.model, exclude_none=True)
-    words = ["apply", job.model_file.given if job.model_file else "MODEL"] if job.model else [job.task]
-    outcome.inputs, outcome.facts["command"] = job.given, command_line([*words, *(job.given or ["INPUT"])], options)
+    outcome.inputs, outcome.facts["command"] = job.given, job_command(job)
     outcome.notes[:0] = (job.inputs.notes if isinstance(job.inputs, Found) else []) + passed_over
     return outcome
 
@@ -122,6 +120,13 @@ def _with_fields(job: Job) -> tuple[Job, list[str]]:
         return job, []
     fields, notes = group_fields(job.inputs, job.settings.channel_files, job.settings.z)
     return replace(job, inputs=fields), notes
+
+
+def job_command(job: Job) -> str:
+    # An option of `apply` overrides the model's even when it is given its default value.
+    options = job.settings.model_dump(exclude_unset=True, exclude_defaults=not job.model, exclude_none=True)
+    words = ["apply", job.model_file.given if job.model_file else "MODEL"] if job.model else [job.task]
+    return command_line([*words, *(job.given or ["INPUT"])], options)
 
 
 def command_line(arguments: list[str], options: dict[str, Any]) -> str:

@@ -4,10 +4,11 @@ import json
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cso_ray.errors import InputError
 from cso_ray.io.discovery import find_inputs
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import blaming, is_url
 from cso_ray.tasks.job import SIDE_INPUTS, TASKS, Job, find_side_input, suffixes
 
 
@@ -28,13 +29,25 @@ def reopen(folder: str, inputs: Sequence[str] = ()) -> Job:
     # Labels must not move the run to another segmenter. The first release had only the threshold.
     if task == "objects" and (segmenter := record.get("segmenter", "threshold")) in ("threshold", "sam"):
         options["segmenter"] = segmenter
-    settings, errors = TASKS[task].checked(**options), []
+    errors = []
     for base in [Path(), *Path(folder).resolve().parents]:
+        own = _with_own_labels(options, folder, base)
         try:
             sources = find_inputs(given, suffixes(task), base=Path() if inputs else base)
-            side = {name: find_side_input(name, options[name], base) for name in SIDE_INPUTS if options.get(name)}
+            side = {name: find_side_input(name, own[name], base) for name in SIDE_INPUTS if own.get(name)}
         except InputError as error:
             errors.append(error)
         else:
-            return Job(task, sources, settings, side, given=given, earlier=folder)
-    raise InputError(f"The files that {folder} was made from have moved: {errors[0]}")
+            given = [str(Path(path).absolute()) for path in given] if inputs and base != Path() else given
+            return Job(task, sources, TASKS[task].checked(**own), side, given=given, earlier=folder, base=str(base))
+    raise InputError(
+        f"The files that {folder} was made from have moved: {errors[0]} Name its inputs after the result's folder."
+    )
+
+
+def _with_own_labels(options: dict[str, Any], folder: str, base: Path) -> dict[str, Any]:
+    """A result's own labels.csv moves with its folder, and the user may delete it to start again."""
+    named, own = Path(options.get("labels") or ""), Path(folder, "labels.csv").resolve()
+    if named.name != own.name or is_url(options["labels"]) or (base / named.expanduser()).exists():
+        return options
+    return options | {"labels": str(own) if own.exists() else None}
