@@ -40,7 +40,8 @@ def _short_name(given: str) -> str:
 
 def findings(outcome: Outcome) -> list[str]:
     lines = []
-    if len(lengths := outcome.samples.traits.get("major_axis", ())) and (unit := unit_of(outcome, "major_axis")):
+    unit = unit_of(outcome, "major_axis")
+    if unit and len(lengths := outcome.columns["major_axis"][outcome.columns["unit"] == unit]):
         low, middle, high = (number(value, 3) for value in np.percentile(lengths, (5, 50, 95)))
         lines.append(f"The median object is {middle} {unit} long; nine in ten are between {low} and {high} {unit}.")
     if outcome.accuracy is not None:

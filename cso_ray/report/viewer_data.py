@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cso_ray.features.measure import SIZE_POWERS
 from cso_ray.report.colours import UNKNOWN, class_colours, css, ink_on
 from cso_ray.report.embed import floats, integers
 from cso_ray.tasks.object_outputs import BOX
@@ -12,7 +13,6 @@ from cso_ray.tasks.outcome import Outcome, Scene
 _MOST_MEASUREMENTS = 20
 _MOST_DROPPED = 5000  # boxes of one reason in one picture
 _LONGEST_NAME = 80
-_POWERS = {"area": "²", "perimeter": "", "major_axis": "", "minor_axis": ""}  # of the unit of length
 
 
 def class_names(outcome: Outcome) -> list[str]:
@@ -34,8 +34,8 @@ def class_styles(outcome: Outcome) -> list[dict[str, Any]]:
 
 
 def unit_of(outcome: Outcome, measurement: str) -> str:
-    unit = outcome.facts.get("unit") if outcome.task == "objects" and measurement in _POWERS else None
-    return unit + _POWERS[measurement] if unit else ""
+    unit = outcome.facts.get("unit") if outcome.task == "objects" and measurement in SIZE_POWERS else None
+    return unit + "²" * (SIZE_POWERS[measurement] == 2) if unit else ""
 
 
 def doubtful_first(scenes: list[Scene]) -> list[int]:

@@ -51,7 +51,9 @@ def correct(pictures: list[Corrected], labels: list[list[Label]], method: Method
     wanting = []
     for picture, own in zip(pictures, labels, strict=True):
         places, (height, width) = [label for label in own if label.name != REGION], picture.found.outlines.shape
-        picture.labelled = list(zip(places, objects_at(picture.found, places), strict=True))
+        picture.labelled = list(
+            zip(places, objects_at(picture.found.outlines, picture.found.columns, places), strict=True)
+        )
         missed = [at for at, (label, hit) in enumerate(picture.labelled) if label.is_object and not hit]
         if missed := [at for at in missed if 0 <= places[at].row < height and 0 <= places[at].col < width]:
             # Without their names and lines, so that a change of those finds the same work done.

@@ -53,14 +53,14 @@ class KeptWork:
         """An origin whose files, which this run has read, are known again wherever they are copied."""
         if isinstance(origin, tuple):
             return getattr(origin, "_make", tuple)(map(self.with_checksum, origin))
-        return replace(origin, checksum=self._checksum(origin)) if isinstance(origin, Source) else origin
+        return replace(origin, checksum=self.checksum(origin)) if isinstance(origin, Source) else origin
 
     def value(self, asked: Any, make: Callable[[], Any]) -> Any:
         """`make()`, which depends only on `asked` and on the files in it."""
         key = _key(asked)
         if not self._has(key, asked):
             answer = make()
-            self.used[key] = [self._checksum(source) for source in sources_in(asked)], answer
+            self.used[key] = [self.checksum(source) for source in sources_in(asked)], answer
         return self.used[key][1]
 
     def map(
@@ -97,12 +97,12 @@ class KeptWork:
     def _has(self, key: str, item: Any) -> bool:
         if (entry := self.used.get(key) or self.earlier.get(key)) is None:
             return False
-        if entry[0] != [self._checksum(source) for source in sources_in(item)]:
+        if entry[0] != [self.checksum(source) for source in sources_in(item)]:
             return False
         self.used[key] = entry
         return True
 
-    def _checksum(self, source: Source) -> str:
+    def checksum(self, source: Source) -> str:
         if _identity(source) not in self.checksums:
             try:
                 self.checksums[_identity(source)] = source.digest()

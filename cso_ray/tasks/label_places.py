@@ -2,15 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import numpy as np
 
 from cso_ray.errors import InputError
 from cso_ray.io.labels import Label
+from cso_ray.segmentation.outlines import Outlines
 from cso_ray.segmentation.regions import box_overlaps
-from cso_ray.tasks.finding import Finding
 from cso_ray.tasks.matching import Names
 
 PlacedLabels = dict[tuple[int, int], list[Label]]  # by the position of the input, and the page
@@ -37,24 +37,25 @@ def place_labels(labels: Sequence[Label], files: Sequence[str]) -> tuple[PlacedL
     return dict(placed), strays
 
 
-def objects_at(found: Finding, labels: Sequence[Label]) -> list[int]:
+def objects_at(outlines: Outlines, columns: Mapping[str, np.ndarray], labels: Sequence[Label]) -> list[int]:
     """The id of the object that each label means, or 0 if there is none."""
-    if not len(found.ids) or not labels:
+    if not len(columns["object"]) or not labels:
         return [0] * len(labels)
-    boxes, points = found.boxes, np.array([[label.row, label.col] for label in labels])
-    near = found.outlines.at(points[:, None] + _STEPS)
+    boxes = np.column_stack([columns[side] for side in ("top", "left", "bottom", "right")])
+    points = np.array([[label.row, label.col] for label in labels])
+    near = outlines.at(points[:, None] + _STEPS)
     ids = near[np.arange(len(labels)), (near > 0).argmax(axis=1)].tolist()
     best: dict[int, tuple[float, np.ndarray]] = {}
     for at, label in enumerate(labels):
         if label.box:
             overlaps = box_overlaps(boxes, box := np.array(label.box))
-            ids[at] = int(found.ids[overlaps.argmax()]) if overlaps.max() >= _SAME_BOX else 0
+            ids[at] = int(columns["object"][overlaps.argmax()]) if overlaps.max() >= _SAME_BOX else 0
             if overlaps.max() > best.get(ids[at], (0,))[0]:
                 best[ids[at]] = overlaps.max(), box
         elif not ids[at]:
             around = ((boxes[:, :2] <= points[at]) & (points[at] < boxes[:, 2:])).all(axis=1)
-            if len(rows := np.flatnonzero(around & (found.columns["solidity"] < _HOLLOW))):
-                ids[at] = int(found.ids[rows[found.columns["area"][rows].argmin()]])
+            if len(rows := np.flatnonzero(around & (columns["solidity"] < _HOLLOW))):
+                ids[at] = int(columns["object"][rows[columns["area"][rows].argmin()]])
     # Two different boxes on one outline show that it joins two objects. The box that fits less gets its own.
     return [
         0 if own and label.box and box_overlaps(best[own][1][None], np.array(label.box))[0] < _SAME_BOX else own
