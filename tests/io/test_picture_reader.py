@@ -137,7 +137,7 @@ FRAMES = [Image.fromarray(page) for page in PAGES]
     "content",
     [
         tiff(PAGES, photometric="minisblack"),
-        tiff(PAGES, imagej=True, metadata={"axes": "ZYX"}),
+        tiff(PAGES, imagej=True, metadata={"axes": "TYX"}),
         tiff(PAGES, ome=True, photometric="minisblack", metadata={"axes": "TYX"}),
         *(pillow(FRAMES[0], kind, save_all=True, append_images=FRAMES[1:]) for kind in ("TIFF", "GIF", "PNG")),
     ],
