@@ -37,7 +37,7 @@ A search that is asked to be long (`--max-time`, `--generations`, `--restarts` o
 as it goes. If it is cut short, the same command takes it up from there.
 
 `apply` reads and segments new inputs with the options of the model's own run, unless you give others. A mask, a truth
-file and where the work runs are never taken from a model.
+file, a pixel size and where the work runs are never taken from a model.
 
 | Exit status | Meaning |
 |---|---|

@@ -1,5 +1,7 @@
 """Pictures and files as a microscope makes them."""
 
+from pathlib import Path
+
 import numpy as np
 import tifffile
 from scipy.ndimage import gaussian_filter
@@ -56,3 +58,12 @@ def save_ome_set(folder, planes, names=("DAPI", "GFP")):
             "</Pixels></Image></OME>"
         )
         tifffile.imwrite(folder / file, planes[place], description=xml, metadata=None)
+
+
+def save_plate(folder, wells=("A01", "A02")):
+    """A file for each well and channel."""
+    Path(folder).mkdir()
+    for seed, well in enumerate(wells):
+        tifffile.imwrite(f"{folder}/{well}_DAPI.tif", stain(nuclei(), seed))
+        tifffile.imwrite(f"{folder}/{well}_GFP.tif", marker(nuclei(), seed=seed))
+    return folder

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from microscope import save_plate
 from namespaces import DASHBOARD_PORT, GCS_PORT, wait_for
 from sheets import answers, finished
 
@@ -133,6 +134,14 @@ def test_ray_job_submit_and_submit_run_side_by_side(cluster, batch, sheets, tmp_
     assert answers(tmp_path / "fetched") == answers(tmp_path.with_name("submitted")) == local(path)
     assert {link.readlink() for link in tmp_path.with_name("submitted").glob("linked/classes/*/*")} == set(files)
     assert run_batch(path, output=tmp_path.with_name("submitted")).reused == 7
+
+
+def test_channel_files_travel_together(cluster, batch, tmp_path):
+    save_plate(tmp_path / "plate")
+    wells = {"inputs": ["plate"], "k": 2, "channel_files": "DAPI,GFP"}
+    path = batch(EACH | wells, {"name": "pooled"} | wells, {"name": "palette", "task": "pixels"} | wells)
+    cluster.run("cso-ray", "submit", path, *SUBMIT, cwd=tmp_path, check=True)
+    assert answers(tmp_path / "results") == local(path) and (tmp_path / "results/each/A02/objects.csv").exists()
 
 
 def test_submit_sends_large_and_ignored_inputs_and_exits_with_the_batchs_status(cluster, batch, sheets, tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from microscope import ODD, TWO_KINDS, exposed, marker, nuclei, save_ome, save_ome_set, stain
+from microscope import ODD, TWO_KINDS, exposed, marker, nuclei, save_ome, save_ome_set, save_plate, stain
 from scipy.ndimage import gaussian_filter
 
 from cso_ray import apply_model, cluster_images, cluster_objects, cluster_pixels, extract_features, segment_objects
@@ -18,14 +18,6 @@ BY_FILES = "--channel-files", "DAPI,GFP", "--segment-channel", "DAPI"
 
 def notes(run):
     return " ".join(run.result["notes"])
-
-
-def plate(folder="plate", wells=("A01", "A02")):
-    Path(folder).mkdir()
-    for seed, well in enumerate(wells):
-        tifffile.imwrite(f"{folder}/{well}_DAPI.tif", stain(IDS, seed))
-        tifffile.imwrite(f"{folder}/{well}_GFP.tif", marker(IDS, seed=seed))
-    return folder
 
 
 @pytest.mark.parametrize("channel", ["dapi", 2])
@@ -85,15 +77,18 @@ def test_chosen_channels_sort_though_sizes_and_other_channels_have_groups_too():
 
 
 def test_a_file_per_channel_and_apply_reads_them_alike(cli):
-    run = cli("objects", plate(), *BY_FILES, "--channels", "GFP")
+    run = cli("objects", save_plate("plate"), *BY_FILES, "--channels", "GFP")
     table = run.csv("objects.csv")
     assert table["class"].tolist() == TWO_KINDS * 2 and set(table["image"]) == {"A01.tif", "A02.tif"}
     assert {"mean_DAPI", "sum_GFP"} <= set(table) and (run.folder / "A02.annotated.png").exists()
-    assert cli("apply", "out", plate("new", ["B01"]), output="new-out").csv("objects.csv")["class"].tolist() == TWO_KINDS
+    assert (
+        cli("apply", "out", save_plate("new", ["B01"]), output="new-out").csv("objects.csv")["class"].tolist()
+        == TWO_KINDS
+    )
 
 
 def test_a_field_that_lacks_a_channel_and_a_file_of_no_channel_are_named(cli):
-    Path(plate(), "A02_GFP.tif").rename("plate/A02_RFP.tif")
+    Path(save_plate("plate"), "A02_GFP.tif").rename("plate/A02_RFP.tif")
     run = cli("objects", "plate", *BY_FILES)
     assert run.status == 1 and len(run.csv("objects.csv")) == 24
     assert "A02.tif lacks a file for the channel GFP" in run.result["failures"][0]["reason"]
@@ -105,7 +100,7 @@ def test_a_field_that_lacks_a_channel_and_a_file_of_no_channel_are_named(cli):
 
 @pytest.mark.parametrize("mask", ["A01_mask.tif", "A01_DAPI_cp_masks.tif"])
 def test_a_mask_is_named_after_its_field_or_one_of_its_files(cli, mask):
-    tifffile.imwrite(Path(plate(wells=["A01"]), mask), IDS * (IDS <= 10))
+    tifffile.imwrite(Path(save_plate("plate", ["A01"]), mask), IDS * (IDS <= 10))
     run = cli("objects", "plate", "--channel-files", "DAPI,GFP", "--mask", "plate")
     assert run.status == 0 and run.csv("objects.csv")["class"].tolist() == TWO_KINDS[:10]
 
@@ -154,7 +149,7 @@ def test_images_are_sorted_by_a_dim_channel_and_their_files_stay_together(cli, o
 
 
 def test_pixels_take_the_chosen_channels_and_their_names(cli):
-    run = cli("pixels", plate(), "--channel-files", "DAPI,GFP", "--channels", "GFP", "-k", 2)
+    run = cli("pixels", save_plate("plate"), "--channel-files", "DAPI,GFP", "--channels", "GFP", "-k", 2)
     palette = run.csv("palette.csv")
     assert list(palette) == ["class", "pixels", "share", "GFP", "hex"]
     assert palette["pixels"][1] == pytest.approx(2 * np.isin(IDS, range(2, 25, 2)).sum(), rel=0.05)

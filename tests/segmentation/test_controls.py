@@ -35,7 +35,6 @@ def squares():
         ({"border": "drop"}, [900, 625], {"too small": 1, "on the border": 1}),
         ({"min_area": 0}, [1600, 900, 625, 9], {}),
         ({"min_area": 900, "max_area": 900}, [900], {"too small": 2, "too large": 1}),
-        ({"min_area": 200, "max_area": 300, "pixel_size": 0.5}, [900], {"too small": 2, "too large": 1}),
         ({"region": "50,60,150,200"}, [900, 625], {}),
         ({"region": [50, 60, 9999, 100]}, [600], {}),
     ],

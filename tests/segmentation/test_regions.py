@@ -4,7 +4,7 @@ from scipy import ndimage
 from skimage.measure import regionprops
 from skimage.morphology import convex_hull_image
 
-from cso_ray.features.measure import measure
+from cso_ray.features.measure import measure, scaled
 from cso_ray.segmentation.regions import Regions
 
 PROPERTIES = {
@@ -39,7 +39,7 @@ def test_measurements_agree_with_regionprops(draw, seed):
     random = np.random.default_rng(seed)
     labels = draw(random)
     pixels = random.integers(0, 256, (*labels.shape, 3), np.uint8)
-    found, regions = measure(labels, pixels), regionprops(labels, pixels)
+    found, regions = measure(Regions(labels), pixels), regionprops(labels, pixels)
     for column, name in PROPERTIES.items():
         np.testing.assert_allclose(found[column], [region[name] for region in regions], atol=1e-6, err_msg=column)
     for columns, name in [
@@ -53,14 +53,15 @@ def test_measurements_agree_with_regionprops(draw, seed):
 
 def test_pixel_size_scales_sizes_but_not_positions():
     labels = smooth_blobs(np.random.default_rng(0))
-    plain, scaled = (measure(labels, labels[..., None], size) for size in (1, 0.5))
+    plain = measure(Regions(labels), labels[..., None])
+    halved = scaled(plain, 0.5)
     powers = {"area": 2, "perimeter": 1, "major_axis": 1, "minor_axis": 1}
     for column in plain:
-        np.testing.assert_allclose(scaled[column], plain[column] * 0.5 ** powers.get(column, 0), err_msg=column)
+        np.testing.assert_allclose(halved[column], plain[column] * 0.5 ** powers.get(column, 0), err_msg=column)
 
 
 def test_no_objects_give_empty_columns():
-    columns = measure(np.zeros((4, 5), int), np.zeros((4, 5, 5)))
+    columns = measure(Regions(np.zeros((4, 5), int)), np.zeros((4, 5, 5)))
     assert "mean_channel_5" in columns
     assert {len(values) for values in columns.values()} == {0}
 
