@@ -108,7 +108,7 @@ class _Planner:
         if job.each and task != "table":  # the files of one picture stay together
             reading = {"channel_files": None, "z": "max"} | inherited | points[0][1].model_dump(exclude_unset=True)
             with given["inputs"].blamed():
-                pictures, passed_over = group_fields(sources, reading["channel_files"], reading["z"])
+                pictures, passed_over = group_fields(sources, reading["channel_files"], str(reading["z"]))
             notes = notes + passed_over
         if len(self.clusterings) + len(points) * (len(pictures) if job.each else 1) > MAX_CLUSTERINGS:
             raise node.error(f"With this job, the batch passes the limit of {MAX_CLUSTERINGS:,} clusterings.")

@@ -32,7 +32,8 @@ def measure(regions: Regions, pixels: np.ndarray, channels: Sequence[str] = ()) 
     names = channels or default_names(values.shape[1])
     sums = {name: regions.reduce(np.add, channel) for name, channel in zip(names, values.T, strict=True)}
     columns |= {f"mean_{name}": total / regions.area for name, total in sums.items()}
-    return columns | {f"sum_{name}": total for name, total in sums.items()}
+    sum_type = np.int64 if values.dtype.kind in "iu" and values.itemsize < 8 else float
+    return columns | {f"sum_{name}": total.astype(sum_type) for name, total in sums.items()}
 
 
 def scaled(columns: dict[str, np.ndarray], pixel_sizes: float | np.ndarray) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from cso_ray.io.page import PixelSize
 from cso_ray.io.units import micrometres_in
 
 # Damaged metadata beside sound pixels declare nothing.
-_DAMAGE = (ElementTree.ParseError, ArithmeticError, LookupError, TypeError, ValueError)
+_DAMAGE = (ElementTree.ParseError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 _INCH = 25400  # micrometres
 _RESOLUTION_UNITS = {2: _INCH, 3: 1e4, 4: 1e3, 5: 1}  # by the value of the tag
 # Cameras and editors fill the resolution tags with a size for printing, which is never as fine as this.

@@ -168,7 +168,7 @@ def _joined(field: FieldOfView, pictures: Sequence[Picture], name: str, stem: st
             # An OME data set may have a file for each slice.
             planes[channel] = np.maximum(planes[channel], plane) if channel in planes else plane
             slices[channel] += picture.slices
-    check_size(name, *first.pixels.shape[:2], len(planes))
+    check_size(name, first.pixels.shape[0], first.pixels.shape[1], len(planes))
     page = DecodedPage(
         np.dstack(list(planes.values())),
         orientation=first.orientation,

@@ -92,7 +92,7 @@ def _pictures(tiff: Any, name: str) -> Iterator[_Plane]:
         main = max(tiff.series, key=_area) if is_stack else tiff.series[0]
         for number, series in enumerate(tiff.series):
             if series is main or (is_stack and not _is_preview(series, main)):
-                image = images[number] if series.kind == "ome" and len(images) == len(tiff.series) else None
+                image = images[number] if len(images) == len(tiff.series) else None
                 channels, size = image[:2] if image else (channel_labels(tiff, series), None)
                 yield from (plane._replace(channels=channels, pixel_size=size) for plane in _stack_planes(series, name))
         return

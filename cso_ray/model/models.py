@@ -50,13 +50,15 @@ class PictureModel(Model):
     def parameters_for(self, channels: str | None) -> FeatureParameters:
         """How to describe new pictures, whose channels may have other names or places."""
         parameters = replace(self.parameters, channels=channels)
-        if self.channel_weights:
-            parameters = replace(parameters, by_channel=True)
+        models = [self, self.reference_model] if self.reference_model else [self]
+        if by_colour := [model for model in models if "colour" in model.parts]:
+            parameters = replace(parameters, by_channel=bool(by_colour[0].channel_weights))
         if self.reference_model:
-            names = [*self.parameters.names, *self.reference_model.parameters.names]
-            rotations = {model.parameters.rotation for model in (self, self.reference_model)}
-            rotation = rotations.pop() if len(rotations) == 1 else "auto"
-            parameters = replace(parameters, by=",".join(dict.fromkeys(names)), rotation=rotation)
+            names = dict.fromkeys(name for model in models for name in model.parameters.names)
+            rotations = {model.parameters.rotation for model in models}
+            parameters = replace(
+                parameters, by=",".join(names), rotation="auto" if len(rotations) > 1 else min(rotations)
+            )
         return parameters
 
 

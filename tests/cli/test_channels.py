@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from microscope import ODD, TWO_KINDS, exposed, marker, nuclei, save_ome, save_ome_set, save_plate, stain
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from cso_ray import apply_model, cluster_images, cluster_objects, cluster_pixels, extract_features, segment_objects
@@ -123,6 +124,21 @@ def test_channels_are_matched_by_name_in_a_run_and_in_apply(cli):
     save_ome("d.tif", {"DAPI": stain(IDS), "RFP": marker(IDS)})
     with pytest.raises(InputError, match="DAPI, GFP"):
         apply_model(fitted, "d.tif")
+
+
+def test_a_model_of_grey_pictures_takes_one_channel_of_a_stack():
+    fitted = cluster_objects(exposed(IDS, 2000 + 2000 * ODD), by="colour")
+    stack = np.dstack([stain(IDS), exposed(IDS, 2000 + 2000 * ODD, seed=1)])
+    assert apply_model(fitted, stack, segment_channel=1, channels=2).classes.tolist() == TWO_KINDS
+
+
+def test_a_format_1_model_reads_slices_and_channels_as_it_did(cli):
+    stored = Path(__file__).parent / "format_1" / "features"
+    solids = np.asarray(Image.open(stored / "solids.png"))
+    tifffile.imwrite("a.tif", np.array([np.moveaxis(solids, 2, 0)] * 2), imagej=True, metadata={"axes": "ZCYX"})
+    expected = apply_model(stored / "colour.npz", solids).table["confidence"].tolist()
+    found = apply_model(stored / "colour.npz", "a.tif").table["confidence"].tolist()
+    assert expected and found == pytest.approx(expected * 2, abs=1e-5)
 
 
 def test_a_stack_is_projected_unless_each_slice_is_asked_for(cli):

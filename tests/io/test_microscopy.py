@@ -59,6 +59,7 @@ def test_a_qptiff_names_its_channels_and_its_pixel_size(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.qptiff") as file:
         for plane, tags in zip(VALUES[0, 0], ["<Name>DAPI</Name>", "<Name>Cy5</Name><Biomarker>CD8</Biomarker>"]):  # noqa: B905
             xml = f"<PerkinElmer-QPI-ImageDescription>{tags}</PerkinElmer-QPI-ImageDescription>"
+            xml = '<?xml version="1.0" encoding="utf-16"?>' + xml  # as the scanners say, of 8-bit text
             scale = {"resolution": (20000, 20000), "resolutionunit": "centimeter"}
             file.write(plane, description=xml, software="PerkinElmer-QPI", metadata=None, **scale)
     (picture,) = read(tmp_path)
@@ -83,6 +84,7 @@ def test_each_image_of_an_ome_file_has_its_own_channels_and_size(tmp_path):
         (ome(PhysicalSizeX=2, PhysicalSizeXUnit="mm", PhysicalSizeY=2000), 2000),
         ({"resolution": (15385, 15385), "resolutionunit": "centimeter"}, 0.65),
         ({"description": "Aperio Image Library\r\n30x20|AppMag = 20|MPP = 0.4990", "metadata": None}, 0.499),
+        ({"extratags": [(34682, "s", 0, "[Scan]\nPixelWidth=4e-009\nPixelHeight=4e-009\n")], "metadata": None}, 0.004),
         ({"resolution": (72, 72), "resolutionunit": "inch"}, None),
         ({"resolution": (1200, 1200), "resolutionunit": "inch"}, None),
         ({"resolution": (20000, 20000), "resolutionunit": "none"}, None),
