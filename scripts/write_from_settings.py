@@ -17,7 +17,20 @@ ROOT = Path(__file__).parent.parent
 MODELS = TASKS | {"apply": ApplySettings}
 # Python takes more for these than text.
 PYTHON_TYPES = dict.fromkeys(
-    ["mask", "truth", "labels", "metadata", "by", "columns", "weight", "sheet", "region", "cells"], "Any"
+    [
+        "mask",
+        "export",
+        "truth",
+        "labels",
+        "metadata",
+        "by",
+        "columns",
+        "weight",
+        "sheet",
+        "region",
+        "cells",
+    ],
+    "Any",
 )
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 

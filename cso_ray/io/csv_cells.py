@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import count
 
 MISSING = frozenset(
     {"", "-", "--", "?", ".", "na", "n/a", "<na>", "nan", "-nan", "null", "\\n", "none", "nil", "missing"}
@@ -37,6 +38,12 @@ def is_word(cell: str) -> bool:
 def name_key(name: str) -> str:
     """What column names are compared by."""
     return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def unused_name(name: str, keys: set[str], first_number: int = 2) -> str:
+    if name_key(name) not in keys:
+        return name
+    return next(f"{name}_{n}" for n in count(first_number) if name_key(f"{name}_{n}") not in keys)
 
 
 def written(cell: str, separator: str = ",") -> str:

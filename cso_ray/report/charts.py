@@ -22,7 +22,7 @@ class Series(NamedTuple):
     y: ArrayLike
 
 
-class _Axis:
+class Axis:
     """Places values between two coordinates, and chooses round ticks."""
 
     def __init__(self, values: np.ndarray, start: float, end: float, *, log: bool = False) -> None:
@@ -32,7 +32,7 @@ class _Axis:
         ends: list[float] = self._scaled([values.min(), values.max()]).tolist() if len(values) else [0, 1]
         self.low, self.high = ends
         if self.high - self.low <= max(1e-9 * abs(self.high), 1e-300):
-            spread = max(abs(self.high) / 10, 1 if self.whole or log else 1e-300)
+            spread = 1 if log else max(abs(self.high) / 10, 1 if self.whole else 1e-300)
             self.low, self.high = self.low - spread * (self.low != 0), self.high + spread
 
     def _scaled(self, values: ArrayLike) -> np.ndarray:
@@ -59,13 +59,13 @@ def line_chart(
     lines: Sequence[Series], x_label: str, y_label: str, log_x: bool = False, ringed: tuple[float, float] | None = None
 ) -> Markup:
     """A line per series, with a legend if there are several."""
-    y = _Axis(np.concatenate([np.asarray(line.y, float) for line in lines]), HEIGHT - 52, 30)
+    y = Axis(np.concatenate([np.asarray(line.y, float) for line in lines]), HEIGHT - 52, 30)
     left = 14 + 8 * max((len(text) for _, text in y.ticks()), default=1)
-    x = _Axis(np.concatenate([np.asarray(line.x, float) for line in lines]), left + 6, WIDTH - 26, log=log_x)
-    parts = [_text(0, 13, y_label, "start"), _text((left + WIDTH) / 2, HEIGHT - 6, x_label)]
+    x = Axis(np.concatenate([np.asarray(line.x, float) for line in lines]), left + 6, WIDTH - 26, log=log_x)
+    parts = [text_at(0, 13, y_label, "start"), text_at((left + WIDTH) / 2, HEIGHT - 6, x_label)]
     for place, text in y.ticks():
-        parts += [f'<path class="rule" d="M{left} {place:.1f}H{WIDTH}"/>', _text(left - 6, place + 4, text, "end")]
-    parts += [_text(place, HEIGHT - 28, text) for place, text in x.ticks()]
+        parts += [f'<path class="rule" d="M{left} {place:.1f}H{WIDTH}"/>', text_at(left - 6, place + 4, text, "end")]
+    parts += [text_at(place, HEIGHT - 28, text) for place, text in x.ticks()]
     colours = [css(colour) for colour in class_colours(len(lines))]
     for line, colour in zip(lines, colours, strict=True):
         points = _points(x(line.x), y(line.y))
@@ -79,23 +79,23 @@ def line_chart(
     for index, line in enumerate(keys):
         key_x, key_y = 6 + index % across * WIDTH / across, HEIGHT + 14 + index // across * 18
         parts.append(f'<circle cx="{key_x:.1f}" cy="{key_y - 4}" r="5" fill="{colours[index]}"/>')
-        parts.append(_text(key_x + 10, key_y, line.name, "start"))
-    return _svg(parts, HEIGHT + 18 * ceil(len(keys) / across), f"{y_label} against {x_label}")
+        parts.append(text_at(key_x + 10, key_y, line.name, "start"))
+    return svg(parts, HEIGHT + 18 * ceil(len(keys) / across), f"{y_label} against {x_label}")
 
 
 def bar_chart(names: list[str], values: np.ndarray, colours: np.ndarray, label: str) -> Markup:
     """Horizontal bars from zero, each with its value."""
     names = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
     left = 12 + 7 * max(map(len, names), default=0)
-    x = _Axis(np.append(values, 0), left, WIDTH - 76)
+    x = Axis(np.append(values, 0), left, WIDTH - 76)
     pitch = 26 if len(names) <= 12 else 17
-    parts = [_text(0, 13, label, "start")]
+    parts = [text_at(0, 13, label, "start")]
     for index, (name, value, end) in enumerate(zip(names, values, x(values), strict=True)):
         middle = 24 + pitch * (index + 0.5)
         box = f'x="{left}" y="{middle - 3 * pitch / 8}" width="{end - left:.1f}" height="{3 * pitch / 4}"'
         parts.append(f'<rect {box} fill="{css(colours[index])}"/>')
-        parts += [_text(left - 6, middle + 4, name, "end"), _text(end + 6, middle + 4, number(value), "start")]
-    return _svg(parts, 28 + pitch * len(names), label)
+        parts += [text_at(left - 6, middle + 4, name, "end"), text_at(end + 6, middle + 4, number(value), "start")]
+    return svg(parts, 28 + pitch * len(names), label)
 
 
 def _points(x: np.ndarray, y: np.ndarray) -> list[str]:
@@ -106,10 +106,10 @@ def _points(x: np.ndarray, y: np.ndarray) -> list[str]:
     return [f"{across:.1f},{down:.1f}" for across, down in points.tolist()]
 
 
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> str:
+def text_at(x: float, y: float, text: str, anchor: str = "middle") -> str:
     return Markup('<text x="{:.1f}" y="{:.1f}" text-anchor="{}">{}</text>').format(x, y, anchor, text)
 
 
-def _svg(parts: list[str], height: float, description: str) -> Markup:
+def svg(parts: list[str], height: float, description: str) -> Markup:
     frame = Markup('<svg class="chart" viewBox="0 0 {} {}" role="img" aria-label="{}">{}</svg>')
     return frame.format(WIDTH, height, description, Markup("".join(parts)))

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from cso_ray.io.encode import json_bytes
+from cso_ray.io.encode import csv_bytes, json_bytes
 from cso_ray.io.publish import Content
 from cso_ray.model.stored import model_bytes
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.report.page import pictures_and_page
+from cso_ray.report.summaries import summary_tables
 from cso_ray.tasks.outcome import Outcome
 
 FORMAT_VERSION = 2
@@ -17,6 +18,11 @@ def outputs(outcome: Outcome, workers: int | None = 1) -> Iterator[tuple[str, Co
     """The files by relative name, made one by one. Pictures are drawn on `workers` threads; None is one per core."""
     pool = LocalPool(workers)
     yield from outcome.files(pool)
+    yield from ((f"{stem}.csv", csv_bytes(table)) for stem, table in summary_tables(outcome).items())
+    if formats := getattr(outcome.settings, "export", None):
+        from cso_ray.report.exports import export_files
+
+        yield from export_files(outcome, formats.split(","))
     yield from pictures_and_page(outcome, pool)
     yield from outcome.kept.files()
     yield "model.npz", model_bytes(outcome.model)

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cso_ray.kernels.moments import add_offsets
+from cso_ray.kernels.rows import read_only
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.search.coreset import TOLERANCE, Sensitivities, agrees
 from cso_ray.search.labelling import label_rows, recentred, refine
@@ -42,19 +44,26 @@ class ClusterStatistics(NamedTuple):
     steps: Any = 0
     step_weights: Any = 0
     worst: tuple[float, Any] = (0, None)
+    offsets: Any = 0  # from the centres, and their squares: weighted sums by class and column
 
     @classmethod
     def empty(cls, k: int) -> "ClusterStatistics":
         return cls(0, 0, 0, np.zeros(k, int), np.zeros(k), np.full(k, _NEVER), [])
 
     def then(self, later: "ClusterStatistics") -> "ClusterStatistics":
-        sums = ("rows", "inertia", "jc", "members", "mass", "steps", "step_weights")
+        sums = ("rows", "inertia", "jc", "members", "mass", "steps", "step_weights", "offsets")
         self.labels.extend(later.labels)
         return self._replace(
             first=np.minimum(self.first, later.first + self.rows),
             worst=later.worst if later.worst[0] > self.worst[0] else self.worst,
             **{name: getattr(self, name) + getattr(later, name) for name in sums},
         )
+
+    def means_and_deviations(self, centres: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Of each class and column. `counts` is the size of each class, for Bessel's correction."""
+        shift, square = self.offsets / np.where(self.mass > 0, self.mass, np.nan)[:, None]
+        correction = counts / np.where(counts > 1, counts - 1, np.nan)
+        return np.stack([centres + shift, np.sqrt(np.maximum(square - shift**2, 0) * correction[:, None])])
 
 
 class Evaluation(NamedTuple):
@@ -72,7 +81,9 @@ def _of_block(block: Block, centres: np.ndarray, squared: bool, steps: bool, lab
     own, weights = found.labels.astype(np.intp), problem.weights
     np.minimum.at(first, own, np.arange(len(own)))
     counts, kept = (np.bincount(own, minlength=k), np.bincount(own, weights, k)), [own.astype(np.uint16)] * labels
-    statistics = ClusterStatistics(len(own), found.inertia, found.jc, *counts, first, kept)
+    offsets = np.zeros((2, *centres.shape))
+    add_offsets(*map(read_only, (problem.samples, weights, own, centres)), offsets)
+    statistics = ClusterStatistics(len(own), found.inertia, found.jc, *counts, first, kept, offsets=offsets)
     if not steps:
         return statistics
     costs, shares = Sensitivities.of(problem, centres, found.labels).costs, statistics.mass

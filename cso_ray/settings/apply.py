@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import field_validator
 
 from cso_ray.settings.channels import ChannelSettings, ReferenceSettings
+from cso_ray.settings.results import ExportSettings, MetadataSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.segmentation import SegmentationSettings
 
@@ -19,7 +20,9 @@ INHERITED = {
 }
 
 
-class ApplySettings(PlaceSettings, ChannelSettings, ReferenceSettings, SegmentationSettings):
+class ApplySettings(
+    MetadataSettings, ExportSettings, PlaceSettings, ChannelSettings, ReferenceSettings, SegmentationSettings
+):
     """What may differ for new inputs. They are read and segmented as the model's were, unless these say otherwise."""
 
     mask: str | None = None

@@ -5,12 +5,13 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from cso_ray.settings.channels import ChannelSettings
+from cso_ray.settings.results import MetadataSettings
 from cso_ray.settings.task import TaskSettings
 
 FEATURES = ("shape", "colour", "size", "texture", "grid", "deep")
 
 
-class FeatureSettings(ChannelSettings, TaskSettings):
+class FeatureSettings(MetadataSettings, ChannelSettings, TaskSettings):
     by: str = "auto"
     """auto, or any of shape, colour, size, texture, grid (the paper's N x N) and deep, joined by commas."""
     rotation: Literal["auto", "upright", "any"] = "auto"

@@ -6,6 +6,8 @@ from cso_ray.settings.features import FeatureSettings
 
 
 class ImagesSettings(FeatureSettings):
+    exports = ("features", "crops", "xlsx")
+
     truth: str | None = None
     """A CSV of image,class. It adds accuracy to the result."""
     labels: str | None = None

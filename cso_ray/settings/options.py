@@ -53,9 +53,12 @@ class SegmentationOptions(TypedDict, total=False):
 
 
 class FeatureOptions(SearchOptions, total=False):
+    export: Any
     channels: str | None
     channel_files: str | None
     z: Literal["max", "each"]
+    metadata: Any
+    group: str | None
     by: Any
     rotation: Literal["auto", "upright", "any"]
     grid: int
@@ -70,6 +73,7 @@ class ObjectsOptions(SegmentationOptions, FeatureOptions, total=False):
 
 
 class PixelsOptions(SearchOptions, total=False):
+    export: Any
     channels: str | None
     channel_files: str | None
     z: Literal["max", "each"]
@@ -84,6 +88,7 @@ class ImagesOptions(FeatureOptions, total=False):
 
 
 class TableOptions(SearchOptions, total=False):
+    export: Any
     columns: Any
     weight: Any
     scale: Literal["none", "standard", "range"]
@@ -100,6 +105,9 @@ class ApplyOptions(PlaceOptions, SegmentationOptions, total=False):
     channels: str | None
     channel_files: str | None
     z: Literal["max", "each"]
+    export: Any
+    metadata: Any
+    group: str | None
     mask: Any
     truth: Any
     folders: Literal["none", "copy", "link"]

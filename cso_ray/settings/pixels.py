@@ -9,6 +9,8 @@ from cso_ray.settings.task import TaskSettings
 
 
 class PixelsSettings(ChannelSettings, TaskSettings):
+    exports = ("xlsx",)
+
     space: Literal["values", "lab"] = "values"
     """Measure differences in the picture's own values, or in CIELAB, which is closer to what the eye sees."""
     position: float = Field(0, ge=0, le=100)

@@ -9,6 +9,8 @@ from cso_ray.settings.task import TaskSettings
 
 
 class TableSettings(TaskSettings):
+    exports = ("xlsx",)
+
     columns: str | None = None
     """The columns to cluster, joined by commas; by default all measurements, but no ids, dates or positions."""
     weight: str | None = None

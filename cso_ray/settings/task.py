@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cso_ray.settings.results import ExportSettings
 from cso_ray.settings.search import MAX_K, SearchSettings
 
 TaskName = Literal["objects", "pixels", "images", "table"]
 
 
-class TaskSettings(SearchSettings):
+class TaskSettings(ExportSettings, SearchSettings):
     k: Literal["auto"] | Annotated[int, Field(ge=1, le=MAX_K)] = "auto"
     """The number of classes, or auto."""

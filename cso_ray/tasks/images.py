@@ -62,6 +62,9 @@ class ImagesOutcome(Outcome):
                 page = first_page(picture)
                 yield f"{stem}.tif", tiff_bytes(page.opaque(), page.pixels.shape[2] == 3 and not page.channels)
 
+    def pictures_of_rows(self) -> tuple[list[Scene], np.ndarray]:
+        return self.pictures, np.arange(len(self.pictures))
+
     def thumbnails(self, rows: np.ndarray) -> list[np.ndarray]:
         missing = sorted(set(rows.tolist()) - self.kept_thumbnails.keys())
         pictures = (first_page(page, _DECODED_SIDE) for _, page in with_pictures(self.pictures[row] for row in missing))

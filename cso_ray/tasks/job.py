@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from operator import call
 from typing import TYPE_CHECKING, Any
 
 from cso_ray.io.suffixes import PICTURE_SUFFIXES, TABLE_SUFFIXES
@@ -16,6 +17,7 @@ from cso_ray.settings.table import TableSettings
 from cso_ray.settings.task import TaskSettings
 
 if TYPE_CHECKING:  # Help imports this module, and should not wait for numpy.
+    from cso_ray.io.metadata import Metadata
     from cso_ray.io.sources import Source
     from cso_ray.model.models import Model
     from cso_ray.parallel.runtime import Runtime
@@ -30,7 +32,12 @@ TASKS: dict[str, type[TaskSettings]] = {
     "table": TableSettings,
 }
 # The options that name files, with the endings of those.
-SIDE_INPUTS = {"truth": (".csv", ".tsv"), "mask": PICTURE_SUFFIXES, "labels": (".csv", ".tsv")}
+SIDE_INPUTS = {
+    "truth": (".csv", ".tsv"),
+    "mask": PICTURE_SUFFIXES,
+    "metadata": (".csv", ".tsv"),
+    "labels": (".csv", ".tsv"),
+}
 
 SideInputs = Mapping[str, list[Any]]  # by option: its sources or, from Python, its data
 
@@ -46,6 +53,7 @@ class Job:
     model_file: "Source | None" = None  # read when the job runs, if `model` is None
     earlier: "KeptWork | str | None" = None  # a run, or the folder of a result, whose work may be reused
     base: str = "."  # the folder from which the typed paths lead to the files
+    metadata: "Metadata | None" = None  # read from its side input when the job runs
 
     def files(self) -> list["Source"]:
         """Its inputs, side inputs and model, as far as they are files. A batch's hashes depend on this order."""
@@ -101,7 +109,7 @@ def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     own, passed_over = _with_fields(own)
     task = import_module(f"cso_ray.tasks.{job.task}")
     with one_blas_thread():
-        outcome: Outcome = task.run(own, runtime)
+        outcome: Outcome = (_run_with_metadata if "metadata" in job.side_inputs else call)(task.run, own, runtime)
     outcome.inputs, outcome.facts["command"] = job.given, job_command(job)
     outcome.notes[:0] = (job.inputs.notes if isinstance(job.inputs, Found) else []) + passed_over
     return outcome
@@ -127,6 +135,15 @@ def job_command(job: Job) -> str:
     options = job.settings.model_dump(exclude_unset=True, exclude_defaults=not job.model, exclude_none=True)
     words = ["apply", job.model_file.given if job.model_file else "MODEL"] if job.model else [job.task]
     return command_line([*words, *(job.given or ["INPUT"])], options)
+
+
+def _run_with_metadata(run: Callable[[Job, "Runtime"], "Outcome"], job: Job, runtime: "Runtime") -> "Outcome":
+    from cso_ray.tasks.metadata import join_metadata, metadata_for
+
+    metadata = metadata_for(job.side_inputs["metadata"][0], job.settings.group, job.inputs)
+    outcome = run(replace(job, metadata=metadata), runtime)
+    join_metadata(outcome, metadata, job.settings.group)
+    return outcome
 
 
 def command_line(arguments: list[str], options: dict[str, Any]) -> str:

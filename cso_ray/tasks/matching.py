@@ -25,9 +25,12 @@ _CELLPOSE_BY_PRODUCT = re.compile(r"_(cp_output|(cp_)?outlines|flows|dp|cellprob
 
 
 class Names:
-    """Finds a file by its name, written with more or fewer folders, in any case, and with any picture's suffix."""
+    """Finds a file by its name, written with more or fewer folders, in any case, and with any picture's suffix.
 
-    def __init__(self, names: Iterable[str], *, masks: bool = False) -> None:
+    With `same_folders`, plate1/a.png never stands for plate2/a.png.
+    """
+
+    def __init__(self, names: Iterable[str], *, masks: bool = False, same_folders: bool = False) -> None:
         self._paths = [_path(name) for name in names]
         self._by_stem = defaultdict(list)
         for index, path in enumerate(self._paths):
@@ -35,7 +38,7 @@ class Names:
             for key in {stem, _MASK_ENDING.sub("", stem) if masks else stem}:
                 self._by_stem[key].append(index)
         self._exact = {} if masks else {path: index for index, path in enumerate(self._paths)}
-        self._masks = masks
+        self._masks, self._same_folders = masks, same_folders
 
     def find(self, name: str) -> int | None:
         """The index of the file that shares most with the name. A tie is an error."""
@@ -50,7 +53,10 @@ class Names:
             is_named_well = (_stem(other) == _stem(path)) != self._masks
             return sum(ours == theirs for ours, theirs in folders), is_named_well, other.name == path.name
 
-        ranked = sorted(self._by_stem.get(_stem(path), ()), key=likeness, reverse=True)
+        found = self._by_stem.get(_stem(path), [])
+        if self._same_folders and len(path.parts) > 1:
+            found = [index for index in found if self._paths[index].parts[-2:-1] in ((), path.parts[-2:-1])]
+        ranked = sorted(found, key=likeness, reverse=True)
         if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
             raise InputError(f"{name} could go with {self._paths[ranked[0]]} or with {self._paths[ranked[1]]}.")
         return ranked[0] if ranked else None

@@ -17,9 +17,11 @@ BOX = ("top", "left", "bottom", "right")
 
 @dataclass(kw_only=True, eq=False)
 class ObjectsOutcome(Outcome):
+    def tables(self) -> dict[str, dict[str, Any]]:
+        return {"objects": self.columns, "counts": self._counts_by_picture() | self.metadata}
+
     def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
-        yield "objects.csv", csv_bytes(self.columns)
-        yield "counts.csv", csv_bytes(self._counts_by_picture())
+        yield from ((f"{stem}.csv", csv_bytes(table)) for stem, table in self.tables().items())
         yield "dropped.csv", csv_bytes(self._dropped())
         tiffs = pool.map(
             lambda scene: label_tiff_bytes(self.label_image(scene), scene.pixel_size, scene.unit), self.scenes

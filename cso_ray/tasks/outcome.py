@@ -69,6 +69,9 @@ class Outcome:
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # of objects.csv, images.csv or palette.csv
     scenes: list[Scene] = field(default_factory=list)
     palette: np.ndarray | None = None  # pixels: each class's colour, 8-bit RGB
+    class_moments: np.ndarray | None = None  # pixels and table: means, and standard deviations, by class and column
+    metadata: dict[str, np.ndarray] = field(default_factory=dict)  # a value per picture; also joined to `columns`
+    group: str = ""  # the column of `metadata` to compare by
     choice: KChoice | None = None
     accuracy: float | None = None
     inputs: list[str] = field(default_factory=list)  # as the user gave them
@@ -85,10 +88,23 @@ class Outcome:
     def task(self) -> str:
         return self.model.task
 
+    @property
+    def names(self) -> list[str]:
+        """Of the classes; empty for one that has none."""
+        return getattr(self.model, "names", None) or [""] * len(self.counts)
+
     def table(self) -> "DataFrame":
         from pandas import DataFrame
 
         return DataFrame(self.columns)
+
+    def tables(self) -> dict[str, dict[str, Any]]:
+        """The columns of the task's own tables, by the stems of their files."""
+        return {"palette" if self.task == "pixels" else self.task: self.columns}
+
+    def pictures_of_rows(self) -> tuple[list[Scene], np.ndarray]:
+        """objects and images: the pictures, and the one that each row of `columns` belongs to."""
+        return self.scenes, np.repeat(np.arange(len(self.scenes)), [len(scene.rows) for scene in self.scenes])
 
     def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
         """The task's own tables and label images, by name."""

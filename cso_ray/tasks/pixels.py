@@ -85,6 +85,7 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
         model=model,
         counts=counts,
         samples=drawn_samples(coreset, solution.centres, totals.mass, shards.moments, space.names),
+        class_moments=totals.means_and_deviations(solution.centres, counts),
         columns=columns,
         scenes=[scene for origin, file in read for scene in _scenes(origin, *file)],
         palette=shown,

@@ -14,6 +14,7 @@ from cso_ray.model.models import PictureModel
 from cso_ray.settings.features import FeatureSettings
 from cso_ray.settings.segmentation import SegmentationSettings
 from cso_ray.tasks.job import Job
+from cso_ray.tasks.metadata import pixel_sizes
 
 AnySettings = TypeVar("AnySettings", bound=FeatureSettings)
 
@@ -98,7 +99,7 @@ class Scaling:
 
 def scaling_of(job: Job, names: list[str]) -> tuple[Scaling, list[GivenScales]]:
     """A job's scaling, and the scales that its metadata gives to the inputs of these names."""
-    sizes: list[dict[int | None, float]] = [{} for _ in names]
+    sizes = pixel_sizes(job.metadata, names)
     scaling = Scaling.of(job.settings, cast(PictureModel | None, job.model), any(sizes))
     return scaling, list(map(scaling.given, sizes))
 

@@ -69,6 +69,7 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         samples=drawn_samples(
             coreset, solution.centres, totals.mass, shards.moments, names, scale, _row_numbers(shards)
         ),
+        class_moments=totals.means_and_deviations(solution.centres, totals.members) * scale,
         reader=reader,
         shards=list(shards.parts.items),
         several=len(items) > 1,

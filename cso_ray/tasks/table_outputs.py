@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from cso_ray.io.csv_cells import name_key
+from cso_ray.io.csv_cells import name_key, unused_name
 from cso_ray.io.encode import csv_bytes
 from cso_ray.io.publish import Content
 from cso_ray.io.tables.arrow import from_numpy, with_nulls
 from cso_ray.io.tables.columns import element_names, find_columns
 from cso_ray.io.tables.numbers import batch_numbers
-from cso_ray.io.tables.table import Table, unused_name
+from cso_ray.io.tables.table import Table
 from cso_ray.io.tables.writers import TableWriter, data_frame
 from cso_ray.model.models import TableModel
 from cso_ray.parallel.pool import Pool
@@ -43,6 +43,10 @@ class TableOutcome(Outcome):
         keys, centres = set(map(name_key, names)), self.model.centres * self.model.scale
         columns = {unused_name("class", keys): np.arange(1, len(counts) + 1), unused_name("rows", keys): counts}
         yield "centres.csv", csv_bytes(columns | dict(zip(names, centres.T, strict=True)))
+
+    def tables(self) -> dict[str, dict[str, Any]]:
+        frame = self.table()
+        return {"rows": {str(name): cells.to_numpy(object, na_value=None) for name, cells in frame.items()}}
 
     def table(self) -> "DataFrame":
         import pandas as pd

@@ -16,7 +16,7 @@ from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.report import outputs
 
 LABELS = "Labels: 1 2 3 4 2 3 4 1 3 4 1 2\n"
-COMMON = {"result.json", "model.npz", "report.html"}
+COMMON = {"classes.csv", "result.json", "model.npz", "report.html"}
 
 
 def contents(folder):

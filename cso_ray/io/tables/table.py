@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
-from itertools import count
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from cso_ray.errors import InputError
-from cso_ray.io.csv_cells import name_key
+from cso_ray.io.csv_cells import name_key, unused_name
 from cso_ray.io.tables.arrow import text
 
 MAX_COLUMNS = 20_000
@@ -62,12 +61,6 @@ class Table(ABC):
     def place(self, row: int) -> str:
         """Where a row (from 0) lies, for a message."""
         return f"{self.name}, row {row + 1}"
-
-
-def unused_name(name: str, keys: set[str], first_number: int = 2) -> str:
-    if name_key(name) not in keys:
-        return name
-    return next(f"{name}_{n}" for n in count(first_number) if name_key(f"{name}_{n}") not in keys)
 
 
 def check_width(name: str, width: int) -> None:
