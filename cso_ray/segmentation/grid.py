@@ -26,7 +26,7 @@ class GridSegmenter:
         (rows, columns), (height, width) = self.settings.cell_grid or (1, 1), view.shape[:2]
         if rows > height or columns > width:
             raise InputError(f"{rows}x{columns} cells do not fit in {height} rows and {width} columns of pixels.")
-        contrast = measure_contrast(view, fit_background(view, self.settings.foreground), 1, self.settings)
+        contrast = measure_contrast(view, fit_background(view, self.settings), 1, self.settings)
         cells = (np.arange(height) * rows // height)[:, None] * columns + np.arange(width) * columns // width + 1
         cells = cells.astype(np.int32)
         inked = Regions(cells * contrast.visible())

@@ -99,6 +99,11 @@ class Regions:
         return np.maximum(self.bottom - self.top, self.right - self.left)
 
     @cached_property
+    def chord(self) -> np.ndarray:
+        """The mean length of a horizontal run."""
+        return self.area / np.bincount(self.run_owner)
+
+    @cached_property
     def on_border(self) -> np.ndarray:
         height, width = self.labels.shape
         return (self.top == 0) | (self.left == 0) | (self.bottom == height) | (self.right == width)

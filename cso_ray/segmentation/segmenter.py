@@ -1,6 +1,6 @@
 """What every segmenter takes and returns."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,12 +10,20 @@ Box = tuple[int, int, int, int]  # top, left, bottom and right; the last two lie
 Outline = tuple[tuple[slice, slice], np.ndarray]  # of one object: a part of the picture, and its pixels there
 
 
+class Quality(NamedTuple):
+    """How well a threshold suits a picture."""
+
+    difficulty: float | None  # the log odds that a network would do better; None for a blank picture
+    cause: str = ""  # what adds most to it
+    writing: bool = False  # SAM cannot cut writing into letters, however hard the page
+
+
 class Segmentation(NamedTuple):
     labels: np.ndarray  # of the picture's height and width; 0 is background
     dropped: dict[str, np.ndarray]  # by reason, an (n, 4) array of boxes: top, left, bottom, right
     notes: list[str]
     doubt: str = ""  # why the outlines may be wrong, as a sentence
-    quality: Any = None  # the threshold's own judgement, by which `auto` chooses
+    quality: Quality | None = None  # the threshold's own judgement, by which `auto` chooses
 
 
 class Segmenter(Protocol):

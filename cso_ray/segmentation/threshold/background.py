@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from cso_ray.segmentation.morphology import components, dilate, erode, find_holes
 from cso_ray.segmentation.threshold.colour import colour_distance, departure, may_be_shadow, rms
+from cso_ray.settings.segmentation import SegmentationSettings
 
 GRID = 96  # samples along each side of the picture
 TOLERANCE = 0.06  # how far background may stray from its model, as a share of the picture's range
@@ -20,8 +21,9 @@ SLACKS = (1.5,) * 8 + (1, 1)  # the tolerance in each round of the quadratic's f
 BEND_ROUNDS, BEND_SIGMA, LEAST_WEIGHT = 6, 4, 0.03  # the local fit that follows it; sigma is in samples
 CLEAR_OBJECT, LIGHT_DISCOUNT = 3, 3  # in tolerances: a sure object; how much further light may go the other way
 BARE_WEIGHT, FULL_WEIGHT_QUANTILE = 0.1, 0.95  # a bare sample has this share of a full weight
-DISH_AREA, DISH_SHARE, DISH_SOLIDITY = 0.12, 0.7, 0.9  # a dish's least share of the picture and of all that is off it
+DISH_AREA, DISH_SHARE, DISH_CONVEXITY = 0.12, 0.7, 0.92  # a dish's least share of the picture and of all that is off it
 DISH_RIM, DISH_CONTRAST, DISH_OBJECTS = 2, 2, 4  # its rim in samples; its objects' tolerances, and their least number
+PAGE_CONVEXITY, WELL_OBJECTS = 0.97, 2  # a heap is less convex than a page; the least objects for each well
 SHADOW_AREA, SHADOW_RIM_QUANTILE, SHADOW_RIM = 0.02, 0.3, 2  # a broad shadow's least share; its rim, in tolerances
 SHADOW_QUANTILE, SHADOW_LIMIT = 0.25, 1.3  # what is so much darker than this quantile of a shadow is an object in it
 SHADOW_SIGMA, BRIDGE_WEIGHT = 0.7, 0.005  # the blur of a shadow, and the weight of a wide blur that bridges objects
@@ -49,14 +51,15 @@ def normalised(pixels: np.ndarray) -> np.ndarray:
     return pixels / (max(pixels.max(), -pixels.min()) or 1) if pixels.dtype.kind == "f" else pixels
 
 
-def fit_background(pixels: np.ndarray, foreground: str) -> Background:
+def fit_background(pixels: np.ndarray, settings: SegmentationSettings) -> Background:
     """Fit the smooth surface that the objects lie on."""
     rows, cols, samples = _sample(pixels)
     span = rms(np.ptp(np.quantile(samples, RANGE_QUANTILES, axis=(1, 2)), axis=0))
     noise = np.quantile(rms(samples - np.roll(samples, 1, axis=2)), NOISE_QUANTILE)
     fit = _Fit(samples, max(TOLERANCE * span, NOISE_TOLERANCE * noise, 1e-9))
-    surface = fit.with_lighting(fit.widest_quadratic(foreground))
-    if (dish := fit.dish_on(surface)) is not None:
+    surface = fit.with_lighting(fit.widest_quadratic(settings.foreground))
+    max_share = (settings.max_area or np.inf) / pixels[..., 0].size
+    if (dish := fit.dish_on(surface, max_share)) is not None:
         surface = fit.with_lighting(dish)
     weights = fit.weights(surface)
     bare = weights >= BARE_WEIGHT * np.quantile(weights, FULL_WEIGHT_QUANTILE)
@@ -106,20 +109,24 @@ class _Fit(NamedTuple):
             surface = flat + (factors.T @ terms).reshape(self.samples.shape)
         return surface
 
-    def dish_on(self, table: np.ndarray) -> np.ndarray | None:
-        """Where the one large thing on the table is a plain dish or page with things on it, that is the background."""
+    def dish_on(self, table: np.ndarray, max_share: float) -> np.ndarray | None:
+        """Where the table holds a plain dish or page with things on it, or wells too large to be objects, fit that."""
         off_table = self.distance(table) > 1
         things = components(off_table | (find_holes(off_table).labels > 0))
-        large = things.area > max(DISH_AREA * off_table.size, DISH_SHARE * things.area.sum())
-        if not large.any() or things.solidity[large][0] < DISH_SOLIDITY:
+        large = things.area > min(DISH_SHARE * things.area.sum(), max_share * off_table.size)
+        area = things.area[large].sum()
+        if area <= max(DISH_AREA * off_table.size, DISH_SHARE * things.area.sum()):
             return None
-        within = things.to_image(large)
+        convexity, within = np.median(things.convexity[large]), things.to_image(large)
+        if convexity < DISH_CONVEXITY:
+            return None
         dish = self.quadratic(np.median(self.samples[:, within], axis=1), within)
         inner, distance = erode(within, DISH_RIM), self.distance(dish)
         held = components(inner & (distance > DISH_CONTRAST))
-        plain = np.count_nonzero(inner & (distance < 1)) > 0.5 * np.count_nonzero(inner)
-        # A heap is not a dish: what stands out in it is the table, seen through its gaps.
-        return dish if plain and np.count_nonzero(held.mean(off_table) > 0.5) >= DISH_OBJECTS else None
+        plain = np.count_nonzero(inner & (distance < 1)) > np.count_nonzero(inner) / 2
+        # What has the table's colour may be a gap in a heap or a hole in a button, so it counts half or not at all.
+        count = np.where(held.mean(off_table) > 0.5, 1, (convexity > PAGE_CONVEXITY) / 2).sum()
+        return dish if plain and count >= max(DISH_OBJECTS, WELL_OBJECTS * large.sum()) else None
 
     def weights(self, surface: np.ndarray) -> np.ndarray:
         """The weight of each sample as background. Those beside an object count for little: they hold its blur."""

@@ -19,7 +19,7 @@ def border_clutter(regions: Regions, contrast: ContrastMap) -> np.ndarray:
     """Which regions are the table or a rim, or the small, faint or outer clutter beside them."""
     large = regions.area > LARGE_AREA * regions.labels.size
     outer = _table(regions, large) | _rims(regions, large)
-    if outer.all() or not outer.any() or _is_heap(regions.to_image(outer)):
+    if outer.all() or not outer.any():
         return np.zeros(len(regions), bool)
     frame = regions.to_image(outer)
     visible = contrast.visible() | (regions.labels > 0)
@@ -43,16 +43,17 @@ def _table(regions: Regions, large: np.ndarray) -> np.ndarray:
     outer = large & regions.on_border
     # A tray or page is convex. The space that a crowd of objects leaves is not.
     spaces = components(~regions.to_image(outer), corners=False)
-    return outer & (len(spaces) > 0 and spaces.solidity[spaces.area.argmax()] > TRAY_SOLIDITY)
+    convex = len(spaces) > 0 and spaces.solidity[spaces.area.argmax()] > TRAY_SOLIDITY
+    return outer & (convex and not _is_heap(regions.to_image(outer)))
 
 
 def _rims(regions: Regions, large: np.ndarray) -> np.ndarray:
-    """Regions that enclose a fifth of the picture, with several others in it."""
+    """Regions whose convex holes, such as dishes or wells, cover much of the picture and hold other regions."""
     rims = large & (regions.extent**2 > RIM_AREA * regions.labels.size)
     for index in np.flatnonzero(rims):
         holes = find_holes(regions.labels == regions.ids[index])
-        inside = holes.to_image(holes.area > RIM_AREA * regions.labels.size)
-        rims[index] = np.count_nonzero(regions.peak(inside)) >= RIM_OBJECTS
+        inside = holes.to_image(holes.solidity > TRAY_SOLIDITY)
+        rims[index] = inside.mean() > RIM_AREA and np.count_nonzero(regions.peak(inside)) >= RIM_OBJECTS
     return rims
 
 

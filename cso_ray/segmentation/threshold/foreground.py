@@ -8,6 +8,7 @@ from cso_ray.segmentation.morphology import are_broad, components, dilate, erode
 from cso_ray.segmentation.regions import Regions
 from cso_ray.segmentation.segmenter import Candidates
 from cso_ray.segmentation.threshold.contrast import THRESHOLD, ContrastMap
+from cso_ray.segmentation.threshold.marks import is_running_text
 from cso_ray.segmentation.threshold.outliers import NOTABLE_AREA, typical
 
 SHARP_REACH, SOFT_REACH = 2, 8  # the half width of an edge, in pixels
@@ -19,7 +20,7 @@ NOISE_MARGIN = 1.8  # a faint level is tried while the noise is below so many ti
 LEAST_PEAK, SMALL_PEAK = 1.7, 3  # a region peaks above the noise times: the first, plus the second over its width
 SHADOW_EXPOSED, FAINT_EXPOSED = 0.25, 0.5  # the least share of an outline that must lie on the background
 SKIRT_CONTRAST, FAINT_CONTRAST = 3, 1.2  # in levels: the most for an object that grows, the least for a new one
-FAINT_AREA, ATTACHED_AREA = 0.05, 5  # a faint object's least share of the typical area; the factor if it touches one
+FAINT_AREA = 0.05  # a faint object's least share of the typical area
 
 
 def find_foreground(contrast: ContrastMap) -> Candidates:
@@ -28,7 +29,8 @@ def find_foreground(contrast: ContrastMap) -> Candidates:
     if are_broad(edges.strong):
         reach = round(min(REACH_PER_BLUR / max(edges.typical_sharpness, LEAST_SHARPNESS), SOFT_REACH))
         edges = Edges(contrast.image, reach) if reach > SHARP_REACH else edges
-    if not edges.strong.any():
+    # In print, lower thresholds only merge letters and add what shows through from the back of the page.
+    if not edges.strong.any() or is_running_text(edges.regions):
         return Candidates(edges.regions)
     mask, shadows = _without_shadows(edges, contrast.shade)
     for level in FAINT_LEVELS:
@@ -102,8 +104,7 @@ def _with_faint_pieces(mask: np.ndarray, edges: Edges, level: int) -> np.ndarray
     attached = pieces.peak(dilate(mask, 1)) > 0
     skirt = attached & (pieces.peak(wholes.to_image(wholes.mean(image) < SKIRT_CONTRAST * level)) > 0)
     least = min(FAINT_AREA * typical(edges.regions, edges.regions.area), NOTABLE_AREA * mask.size)
-    large = pieces.area > least * np.where(attached, ATTACHED_AREA, 1)
     sharpness, exposed = edges.outlines(pieces, erode(above, 1) | dilate(mask, edges.reach))
     edged = (sharpness > SHARP) & (exposed > FAINT_EXPOSED)
-    faint_object = edged & large & (pieces.mean(image) > FAINT_CONTRAST * level)
+    faint_object = edged & (pieces.area > least) & (pieces.mean(image) > FAINT_CONTRAST * level)
     return mask | pieces.to_image(skirt | faint_object)

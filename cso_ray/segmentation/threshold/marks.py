@@ -11,16 +11,27 @@ VOTERS, VOTER_AREA, VOTE_POWER = 25, 1 / 3, 0.3  # so many regions vote, of this
 BAR_SOLIDITY, BAR_OVALITY = 0.8, 0.97  # a bar is nearly convex, slender, and not an ellipse
 GLINT_OVALITY = 0.9
 STROKE_DISC, STROKE_DISCS = 0.2, 0.4  # the most of a stroke that its largest disc covers, and all such discs
+STROKE_OVALITY, THIN_DISC = 0.6, 20  # below these, a stroke may have a thick head, and its discs are not counted
 FATTEST_STROKE = 0.01  # the most of the picture that this disc covers
 ROOM, ROOM_WITH_DOT = np.array([1.3, 1.2]), 1.75  # a mark's greatest height and width, over those of large regions
 LARGE_QUANTILE = 0.95
+LETTER_GAP, BASELINE = 0.4, 0.15  # in typical heights: the widest gap in a word, and the step between two letters' feet
+TEXT_OVALITY = 0.8  # a quarter of letters lie below this; beads or seeds in rows do not
+TEXT_SHARE, TEXT_LETTERS = 0.15, 8  # the least share and number of the letters of running text that lie inside words
 # Lengths below are in median sizes of a mark, and areas are shares of the typical one.
 SEARCH_REACH, SPECK_SIZE = 1.5, 0.1
 SIDEWAYS = 2  # a gap to the side counts so many times, since marks stand closer in a line than lines do
 GAP, PAIR_GAP, DOT_GAP = 0.25, 0.35, 0.8  # the widest between any parts, in a lone pair, and to a dot or small part
+STACK_OVERHANG = 0.5  # in text, a part juts out sideways from its letter by at most this share of its width
 LONE_PAIRS = 0.25  # the share of regions in lone pairs from which the pairs are the marks
 SMALL_SIZE, SMALL_AREA = 0.6, 0.1  # a small part is shorter than the first and larger than the second
 DOT_SIZE, DOT_AREA, DOT_INK = 0.4, 0.02, 0.6  # so is a dot, which has this share of its mark's contrast
+
+
+def kind_of(regions: Regions) -> str:
+    if is_running_text(regions):
+        return "running text"
+    return "written marks" if len(regions) and are_marks(regions) else "solid bodies"
 
 
 def are_marks(regions: Regions) -> bool:
@@ -29,6 +40,22 @@ def are_marks(regions: Regions) -> bool:
     voters = sizeable[:: -(-len(sizeable) // VOTERS)]
     votes = [_is_stroke(regions, index) for index in voters]
     return bool(np.average(votes, weights=regions.area[voters] ** VOTE_POWER) >= 0.5)
+
+
+def is_running_text(regions: Regions) -> bool:
+    """Whether many regions are shaped like letters, and stand level with a close neighbour on both sides."""
+    if len(regions) < TEXT_LETTERS:
+        return False
+    height = typical(regions, regions.bottom - regions.top)
+    letters = regions.bottom - regions.top > height / 2
+    runs = np.flatnonzero(letters[regions.run_owner])
+    runs = runs[np.argsort(regions.run_start[runs])]
+    gaps = np.diff(regions.run_start[runs]) - regions.run_length[runs[:-1]]
+    left, right = (regions.run_owner[side][gaps <= LETTER_GAP * height] for side in (runs[:-1], runs[1:]))
+    level = (left != right) & (abs(regions.bottom[left] - regions.bottom[right]) <= BASELINE * height)
+    in_words = np.intersect1d(left[level], right[level])
+    enough = len(in_words) > max(TEXT_SHARE * letters.sum(), TEXT_LETTERS)
+    return bool(enough and np.quantile(regions.ovality[in_words], 0.25) < TEXT_OVALITY)
 
 
 def _is_stroke(regions: Regions, index: int) -> bool:
@@ -40,15 +67,17 @@ def _is_stroke(regions: Regions, index: int) -> bool:
         major, minor = alone.axes
         return bool(major[0] > SLENDER * minor[0] + 1 and alone.ovality[0] < BAR_OVALITY)
     holes = find_holes(mask)
-    if len(holes):
+    if len(holes):  # glints would make a clump of round bodies look thin
         glints = (holes.area < ndimage.distance_transform_edt(mask).max() ** 2) & (holes.ovality > GLINT_OVALITY)
         mask |= holes.to_image(glints)
     count, share = round_bodies(mask)
     fat = share * regions.area[index] > FATTEST_STROKE * regions.labels.size
-    return share < STROKE_DISC and count * share < STROKE_DISCS and not fat
+    thin = share * regions.area[index] < THIN_DISC  # pixel steps alone would make bodies of it
+    slim = share < STROKE_DISC or alone.ovality[0] < STROKE_OVALITY
+    return bool(slim and (thin or count * share < STROKE_DISCS) and not fat)
 
 
-def join_parts(regions: Regions, contrast: np.ndarray) -> Regions:
+def join_parts(regions: Regions, contrast: np.ndarray, *, text: bool) -> Regions:
     """Near regions join, nearest first, for as long as they fit the box of one mark."""
     area, ink = typical(regions, regions.area), regions.peak(contrast)
     starts, ends = np.hsplit(regions.boxes.copy(), 2)
@@ -70,6 +99,9 @@ def join_parts(regions: Regions, contrast: np.ndarray) -> Regions:
     room = largest * np.where((dot & (apart.min(axis=1) == 0))[:, None], ROOM_WITH_DOT, ROOM)
     room = np.maximum(room, SMALL_SIZE * size)
     reach = np.where(dot | small, DOT_GAP, np.where(lone_pair, PAIR_GAP, GAP))
+    if text:  # a letter's neighbours are as close as its parts, so only a part above or below another may join it
+        stacked = union[:, 1] <= (ends - starts)[other, 1] + STACK_OVERHANG * (ends - starts)[part, 1]
+        reach = np.where(stacked & ~whole[part], reach, -1)
     likely = np.flatnonzero((union <= room).all(axis=1) & (gap <= reach))
     if not len(likely):
         return regions

@@ -6,10 +6,8 @@ from cso_ray.segmentation.regions import Regions
 
 LARGE_AREA, NOTABLE_AREA = 0.002, 0.0004  # shares of the picture
 CAP_RANK = 5
-SMEAR_CONTRAST, BOLD_QUANTILE = 0.3, 0.9  # a smear has less than this share of that quantile of the regions' contrast
-SMEAR_SOLIDITY, SMEAR_AREA = 0.9, 3  # and is ragged and so many times the typical area,
-SLENDER, SMEAR_SLENDERNESS = 4, 2  # or slender (length over width), and so many times more than is typical
-DEBRIS_MARK, DEBRIS_SOLID = 0.12, 0.15  # shares of the typical area
+SLENDER = 4  # length over width
+DEBRIS = {"solid bodies": 0.15, "written marks": 0.12, "running text": 0.06}  # shares of the typical area
 COMPACT_PIXELS, COMPACT_CONTRAST, COMPACT_SOLIDITY = 20, 0.4, 0.85  # the least for a small region that may be an object
 PEER_AREAS, LEAST_PEERS, PEERS_PER_SMALLER = (0.2, 0.7, 1.4), 5, 2  # area ratios that bound smaller regions and peers
 SAME_SHAPE, LIKE_SHAPE = 0.02, 0.03  # differences in solidity, ovality and half the aspect ratio
@@ -25,23 +23,12 @@ def typical(regions: Regions, values: np.ndarray) -> float:
     return float(values[order[np.searchsorted(weight, weight[-1] / 2)]])
 
 
-def smears(regions: Regions, contrast: np.ndarray) -> np.ndarray:
-    """Which regions are faint and shaped unlike the bold ones: stains, creases and reflections."""
-    faint = regions.mean(contrast) < SMEAR_CONTRAST * np.quantile(regions.mean(contrast), BOLD_QUANTILE)
-    if not faint.any():
-        return faint
-    bold = regions.subset(~faint)
-    slender, bold_slender = ((some.axes[0] + 1) / (some.axes[1] + 1) for some in (regions, bold))
-    ragged = (regions.solidity < SMEAR_SOLIDITY) & (regions.area > SMEAR_AREA * typical(bold, bold.area))
-    return faint & (ragged | (slender > max(SLENDER, SMEAR_SLENDERNESS * typical(bold, bold_slender))))
-
-
-def debris(regions: Regions, contrast: np.ndarray, *, marks: bool) -> np.ndarray:
+def debris(regions: Regions, contrast: np.ndarray, kind: str) -> np.ndarray:
     """Which regions are far smaller than is typical, and show no sign of being a small kind of object."""
     tone = regions.mean(contrast)
     tone /= typical(regions, tone)
-    weight = np.minimum(tone, 1) / DEBRIS_MARK if marks else np.sqrt(np.minimum(tone, 1)) / DEBRIS_SOLID
-    small = regions.area * weight < typical(regions, regions.area)
+    weight = np.minimum(tone, 1) ** (0.5 if kind == "solid bodies" else 1)
+    small = regions.area * weight < DEBRIS[kind] * typical(regions, regions.area)
     if not small.any():
         return small
     major, minor = regions.axes

@@ -8,19 +8,27 @@ from cso_ray.errors import InputError
 from cso_ray.segmentation.morphology import components, upscale_labels
 from cso_ray.segmentation.postprocess import postprocess, reading_order, region_window
 from cso_ray.segmentation.segmenter import Candidates, Segmentation
-from cso_ray.segmentation.threshold.background import Background, fit_background, normalised
+from cso_ray.segmentation.threshold.background import fit_background, normalised
+from cso_ray.segmentation.threshold.blank import HAZE, is_blank
 from cso_ray.segmentation.threshold.border_clutter import border_clutter
-from cso_ray.segmentation.threshold.contrast import THRESHOLD, ContrastMap, hides_detail, measure_contrast
+from cso_ray.segmentation.threshold.contrast import (
+    THRESHOLD,
+    ContrastMap,
+    hides_detail,
+    measure_contrast,
+    without_highlights,
+)
 from cso_ray.segmentation.threshold.foreground import find_foreground
-from cso_ray.segmentation.threshold.marks import are_marks, join_parts
-from cso_ray.segmentation.threshold.outliers import debris, smears, typical
+from cso_ray.segmentation.threshold.marks import join_parts, kind_of
+from cso_ray.segmentation.threshold.outliers import debris, typical
+from cso_ray.segmentation.threshold.quality import assess, doubt_of
 from cso_ray.segmentation.threshold.ruled_lines import drop_ruled_lines, long_and_thin
 from cso_ray.segmentation.threshold.solids import form_solids
 from cso_ray.settings.segmentation import MAX_OBJECTS, SegmentationSettings
 
 WORKING_PIXELS = 800_000  # a larger picture is downscaled to this, unless its objects prove too thin
-THINNEST_MARK, THINNEST_SOLID = 3, 8  # the mean chord, in pixels, that objects keep when downscaled
-GIANT = 12  # times the typical area; a larger region on the border is not an object
+THINNEST = {"written marks": 3, "running text": 6, "solid bodies": 8}  # the mean chord, in pixels, that objects keep
+HIDDEN, HOT_PIXELS = 2, 9  # dim objects count if so many times larger in all, and more, than highlights above this area
 
 
 @dataclass(frozen=True)
@@ -30,38 +38,48 @@ class ThresholdSegmenter:
     settings: SegmentationSettings
 
     def __call__(self, pixels: np.ndarray) -> Segmentation:
-        settings, notes = self.settings, []
-        view = normalised(pixels[region_window(pixels.shape, settings)])
-        contrast, found, marks = _coarsest_scale(view, fit_background(view, settings.foreground), settings)
-        if len(found.regions):
-            _form_objects(found, contrast, settings, marks=marks)
-            notes.append(f"The objects were segmented as {'written marks' if marks else 'solid bodies'}.")
+        view = normalised(pixels[region_window(pixels.shape, self.settings)])
+        contrast, found, kind = find_objects(view, self.settings)
+        notes = [f"The objects were segmented as {kind}."] if len(found.regions) else []
         # Numbering costs less before upscaling.
         numbered = found.regions.to_image(reading_order(found.regions))
         labels = upscale_labels(numbered, contrast.image, contrast.factor, view.shape)
         dropped = {reason: boxes * contrast.factor for reason, boxes in found.dropped.items()}
-        return postprocess(Segmentation(labels, dropped, notes), pixels.shape, settings, "ascending")
+        quality = assess(found, contrast, kind)
+        result = Segmentation(labels, dropped, notes, doubt_of(quality), quality)
+        return postprocess(result, pixels.shape, self.settings, "ascending")
 
 
-def _coarsest_scale(
-    pixels: np.ndarray, background: Background, settings: SegmentationSettings
-) -> tuple[ContrastMap, Candidates, bool]:
-    """Find candidates at the coarsest scale that still shows their shape, and say whether they are marks."""
+def find_objects(pixels: np.ndarray, settings: SegmentationSettings) -> tuple[ContrastMap, Candidates, str]:
+    """The contrast and the objects at the working scale, and their kind."""
+    first = _find_once(pixels, settings)
+    if settings.threshold or (clipped := without_highlights(pixels, first[0])) is None:
+        return first
+    second = _find_once(clipped, settings)
+    bright, dim = (found.regions.area * contrast.factor**2 for contrast, found, _ in (first, second))
+    many = len(dim) > HIDDEN * np.count_nonzero(bright > HOT_PIXELS)
+    return second if many and dim.sum() > HIDDEN * bright.sum() else first
+
+
+def _find_once(pixels: np.ndarray, settings: SegmentationSettings) -> tuple[ContrastMap, Candidates, str]:
+    """Work at the coarsest scale that still shows the objects' shape."""
+    background = fit_background(pixels, settings)
     factor = int(np.ceil(np.sqrt(pixels.shape[0] * pixels.shape[1] / WORKING_PIXELS)))
     if settings.min_area is not None:  # the smallest object that is asked for must stay a few pixels wide
-        factor = max(1, min(factor, int(np.sqrt(settings.min_area) / THINNEST_MARK)))
+        factor = max(1, min(factor, int(np.sqrt(settings.min_area) / min(THINNEST.values()))))
     while True:
         contrast = measure_contrast(pixels, background, factor, settings)
         found = _candidates(contrast, settings)
-        regions = found.regions
-        marks = len(regions) > 0 and are_marks(regions)
-        if factor == 1:
-            return contrast, found, marks
-        chord = typical(regions, regions.area / np.bincount(regions.run_owner)) if len(regions) else 0
-        spare = chord / (THINNEST_MARK if marks else THINNEST_SOLID)
-        if spare >= 1 and not hides_detail(pixels, background, contrast, regions.pixels):
-            return contrast, found, marks
+        regions, kind = found.regions, kind_of(found.regions)
+        spare = typical(regions, regions.chord) / THINNEST[kind] if len(regions) else 0
+        if factor == 1 or (spare >= 1 and not hides_detail(pixels, contrast, regions.pixels)):
+            break
         factor = max(1, int(factor * spare) if spare < 1 else factor // 2)
+    if len(regions) and not settings.threshold and is_blank(pixels, contrast, regions):
+        found.drop(np.ones(len(regions), bool), HAZE)
+    elif len(regions):
+        _form_objects(found, contrast, settings, kind)
+    return contrast, found, kind
 
 
 def _candidates(contrast: ContrastMap, settings: SegmentationSettings) -> Candidates:
@@ -73,18 +91,13 @@ def _candidates(contrast: ContrastMap, settings: SegmentationSettings) -> Candid
     if (regions.area[clutter] * contrast.factor**2 > (settings.max_area or 0)).any():
         found.drop(clutter, "in the surroundings")
     drop_ruled_lines(found, contrast)
-    if len(found.regions) and not settings.threshold:
-        found.drop(smears(found.regions, contrast.image), "faint and shapeless")
     return found
 
 
-def _form_objects(found: Candidates, contrast: ContrastMap, settings: SegmentationSettings, *, marks: bool) -> None:
-    if not marks or settings.split == "always":
+def _form_objects(found: Candidates, contrast: ContrastMap, settings: SegmentationSettings, kind: str) -> None:
+    if kind == "solid bodies" or settings.split == "always":
         found.regions = form_solids(found.regions, contrast, settings)
     elif settings.join == "auto":
-        found.regions = join_parts(found.regions, contrast.image)
-    regions = found.regions
-    if settings.max_area is None and settings.split != "never":
-        found.drop(regions.on_border & (regions.area > GIANT * typical(regions, regions.area)), "in the surroundings")
+        found.regions = join_parts(found.regions, contrast.image, text=kind == "running text")
     if settings.min_area is None:
-        found.drop(debris(found.regions, contrast.image, marks=marks), "too small")
+        found.drop(debris(found.regions, contrast.image, kind), "too small")

@@ -12,7 +12,7 @@ TILT = 0.07  # the steepest slope of a ruled line
 LINE_SPAN, LINE_LENGTH, LINE_WIDTH = 0.6, 0.25, 0.02  # the least of its own and the longer side; width over length
 # Shares of the picture's longer side. The short span hugs a line; the long is longer than a stroke, a wall than a word.
 SHORT_SPAN, LONG_SPAN, WALL_SPAN, WIDEST_LINE = 1 / 12, 1 / 5, 1 / 4, 1 / 24
-LINE_QUANTILE, BOLDER = 0.9, 1.3  # the lines' width and contrast are this quantile; so much bolder ink is a mark
+LINE_QUANTILE = 0.9  # of the lines' widths; a line that is wider there is crossed by a mark
 STUB_ON_COURSE, STUB_REACH = 0.8, 3  # a stub lies this much on a line's course, and mostly so near to erased pixels
 REMNANT_WIDTH, REMNANT_SPAN, SIZEABLE = 0.2, 0.1, 0.2  # shares of its length, of the picture, and of the typical area
 REMNANT_LONGER, REMNANT_THINNER = 3, 0.45  # times the median length and thickness of sizeable regions
@@ -42,8 +42,6 @@ def drop_ruled_lines(found: Candidates, contrast: ContrastMap) -> None:
     level, upright = (_long_rows(way, SHORT_SPAN) & _long_rows(dilate(way, 2), LONG_SPAN) for way in (ruled, ruled.T))
     upright = upright.T
     lines = level & upright | _uncrossed(upright, ruled) | _uncrossed(level.T, ruled.T).T
-    if lines.any():
-        lines &= contrast.image <= BOLDER * np.quantile(contrast.image[lines], LINE_QUANTILE)
     pieces = components(mask & ~lines)
     # Erasing a line leaves stubs where it was thick.
     on_course = pieces.mean(dilate(level | upright, 1)) > STUB_ON_COURSE

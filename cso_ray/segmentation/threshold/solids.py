@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from cso_ray.segmentation.morphology import components, dilate, find_holes
-from cso_ray.segmentation.regions import Regions, ranges
-from cso_ray.segmentation.threshold.contrast import FAINT, THRESHOLD, ContrastMap
-from cso_ray.segmentation.threshold.touching import ROUND_ASPECT, SMOOTH, split_touching
+from cso_ray.segmentation.morphology import components, find_holes
+from cso_ray.segmentation.regions import Regions
+from cso_ray.segmentation.threshold.contrast import THRESHOLD, ContrastMap
+from cso_ray.segmentation.threshold.touching import split_touching
 from cso_ray.settings.segmentation import SegmentationSettings
 
 CONVEX = 0.93  # the solidity from which a region is surely one object
 OVAL_HOLE, OVAL_PIXELS, PINHOLE_PIXELS = 0.95, 12, 3  # an object's own hole is so oval and so large, or this tiny,
 PALE_HOLE = 0.8 * THRESHOLD  # or has this much contrast
 OPEN_CONTRAST, OPEN_AREA = THRESHOLD / 12, 0.06  # a hole stays open if it is this bare and this share of its object
-DENTED_SOLIDITY, DENTED_WIDTH = 0.75, 12  # regions whose dents are examined
-PALE_SHARE, PALE_CONTRAST, DENT_DEPTH = 0.7, 0.2, 2  # a pale dent: share visible, share of contrast, depth in pixels
 
 
 def form_solids(regions: Regions, contrast: ContrastMap, settings: SegmentationSettings) -> Regions:
@@ -22,7 +20,6 @@ def form_solids(regions: Regions, contrast: ContrastMap, settings: SegmentationS
     own = _own_holes(mask, holes, contrast)
     if own.any():
         regions = components(mask | holes.to_image(own))
-    regions = _fill_dents(regions, contrast)
     if settings.split != "never":
         regions = split_touching(regions, always=settings.split == "always")
     if settings.holes == "auto":  # as in a washer: wide, and showing the background
@@ -39,25 +36,3 @@ def _own_holes(mask: np.ndarray, holes: Regions, contrast: ContrastMap) -> np.nd
     in_one = holes.peak(wholes.to_image(wholes.solidity >= CONVEX)) > 0
     oval = (holes.ovality > OVAL_HOLE) & (holes.area > OVAL_PIXELS)
     return in_one | oval | (holes.area < PINHOLE_PIXELS) | (holes.mean(contrast.image) > PALE_HOLE)
-
-
-def _fill_dents(regions: Regions, contrast: ContrastMap) -> Regions:
-    """Fill the dents of round regions that are pale parts of them, and show no bare background."""
-    major, minor = regions.axes
-    chosen = (major < ROUND_ASPECT * minor) & (minor > DENTED_WIDTH)
-    chosen &= (regions.solidity > DENTED_SOLIDITY) & (regions.solidity < SMOOTH)
-    if not chosen.any():
-        return regions
-    heights = regions.bottom - regions.top
-    wanted = np.repeat(chosen, heights)
-    first, last = (side[wanted].astype(int) for side in regions.hull)
-    at = ranges(ranges(regions.top, heights)[wanted] * regions.labels.shape[1] + first, last - first + 1)
-    hulls = np.zeros_like(regions.labels)
-    hulls.ravel()[at] = np.repeat(np.repeat(regions.ids, heights)[wanted], last - first + 1)
-    dents = components((hulls > 0) & (regions.labels == 0), corners=False)
-    pale = dents.mean(contrast.image > max(FAINT, contrast.noise / 2)) > PALE_SHARE
-    # Shadows, as in the corners of a cross, are fainter than a pale part of the object would be.
-    tones = np.append(0, regions.mean(contrast.image))[np.searchsorted(regions.ids, dents.peak(hulls), side="right")]
-    pale &= dents.mean(contrast.image) > PALE_CONTRAST * tones
-    deep = dents.peak(~dilate(hulls == 0, DENT_DEPTH)) > 0
-    return Regions(np.where(dents.to_image(pale & deep), hulls, regions.labels))
