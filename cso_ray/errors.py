@@ -11,6 +11,10 @@ class ClusterError(InputError):
     """The Ray cluster cannot be reached or cannot do the work."""
 
 
+class WeightsError(InputError):
+    """A network's weights cannot be had. It ends the run, since every other picture needs them too."""
+
+
 class Failure(NamedTuple):
     """An input that could not be used, while the others were."""
 

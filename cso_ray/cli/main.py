@@ -29,6 +29,7 @@ COMMANDS = {
         "batch:fetch": "Bring back the results of a submitted batch.",
         "batch:stop": "Stop a submitted batch.",
     },
+    "Networks": {"download:download": "Fetch the networks' weights now, for a machine that will be offline."},
     "The paper": {"compare:compare": "Run the paper's experiments: the cat swarm beside its rivals."},
 }
 

@@ -38,6 +38,7 @@ class PictureModel(Model):
     unit: str | None = None  # of the sizes that it compares; None in format 1, whose settings hold a scale
     limits_unit: str | None = None  # of the area limits in its settings
     reference_model: "PictureModel | None" = None  # knows the reference without sizes, if this model compares them
+    prototypes: dict[str, np.ndarray] | None = None  # sam: what the objects look like
     from_masks: bool = False
     plain_background: bool = False  # images: whether only what stands out from it is described
 

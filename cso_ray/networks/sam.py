@@ -40,8 +40,6 @@ class Decoded(NamedTuple):
     """(prompts, 4, rows, columns) over the window, positive inside."""
     quality: np.ndarray
     """(prompts, 4): the IoU that the network expects."""
-    tokens: np.ndarray
-    """(prompts, 4, 256): its summary of each mask."""
 
 
 def encode(rgb: np.ndarray, *, threads: int = 1, int8: bool = True) -> Encoding:
@@ -101,7 +99,7 @@ def decode(encoding: Encoding, prompts: np.ndarray, corners: np.ndarray, window:
     points = np.zeros((count, len(kinds), 2), np.float32)
     points[:, :-1] = prompts.reshape(count, -1, 2) / TOKEN / _extent(encoding.shape)
     offsets = np.arange(rows)[:, None] * encoding.shape[1] + np.arange(columns)
-    logits, quality, tokens = run(
+    logits, quality = run(
         SAM,
         "sam_graph.decoder",
         encoding.int8,
@@ -114,4 +112,4 @@ def decode(encoding: Encoding, prompts: np.ndarray, corners: np.ndarray, window:
         kinds=np.tile(np.array(kinds, np.int64), (count, 1)),
     )
     logits = logits.reshape(count, 4, rows, columns, 2, 2, 2, 2).transpose(0, 1, 2, 4, 6, 3, 5, 7)
-    return Decoded(logits.reshape(count, 4, 4 * rows, 4 * columns), quality, tokens)
+    return Decoded(logits.reshape(count, 4, 4 * rows, 4 * columns), quality)

@@ -118,7 +118,7 @@ def position_code(g: Graph) -> list[Value]:
 
 
 def decoder(g: Graph) -> list[Value]:
-    """For each prompt and its window: logits (prompts, tokens x 16, 4), predicted IoUs and mask tokens of four masks.
+    """For each prompt and its window: the logits (prompts, 4, tokens x 16) and predicted IoUs of four masks.
 
     `kinds` says what each point is: 0 outside, 1 inside, 2 and 3 the corners of a box, 4 padding.
     """
@@ -153,7 +153,7 @@ def decoder(g: Graph) -> list[Value]:
     image = (image.reshape(0, -1, 16 * 32) + stride4).Gelu().reshape(0, -1, 32)
     filters = g.node("Concat", *(head(2 + i, f"output_hypernetworks_mlps.{i}") for i in range(4)), axis=1)
     quality = head(1, "iou_prediction_head").Sigmoid().reshape(-1, 4)
-    return [filters.MatMul(image.transpose(0, 2, 1)), quality, tokens.Slice([2], [6], [1])]
+    return [filters.MatMul(image.transpose(0, 2, 1)), quality]
 
 
 def _two_way_transformer(g: Graph, prompt: Value, image: Value, positions: Value) -> tuple[Value, Value]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from cso_ray.errors import InputError
+from cso_ray.errors import WeightsError
 
 _FILE = "model.safetensors"
 
@@ -41,7 +41,7 @@ def weights_file(weights: Weights) -> Path:
         )
     except Exception as error:  # the errors of the hub, its HTTP client and its transfer library share no base
         reason = error.strerror if isinstance(error, OSError) and error.strerror else "Hugging Face did not serve it"
-        raise InputError(
+        raise WeightsError(
             f"The network {weights.repository} is not on this machine and could not be downloaded ({reason}). "
             "Run `cso-ray download` while online (CSO_RAY_MODELS names the folder, which can be copied), "
             f"or use {weights.alternative}, which needs no network."

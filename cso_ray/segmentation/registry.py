@@ -12,14 +12,10 @@ from cso_ray.settings.segmentation import SegmentationSettings
 def segmenter_for(settings: SegmentationSettings, *fitted: Any) -> Segmenter:
     """The class NameSegmenter of the chosen name. `fitted` is what it has learnt of the run, if it learns."""
     name = "grid" if settings.cells else settings.segmenter
-    return getattr(_module(name), f"{name.title()}Segmenter")(settings, *fitted)
+    return getattr(import_module(f"cso_ray.segmentation.{name}"), f"{name.title()}Segmenter")(settings, *fitted)
 
 
 def outliner_for(settings: SegmentationSettings) -> Callable[..., Outline | None]:
     """How one labelled object is outlined: by the segmenter's own `outline`, if it has one."""
-    own = settings.segmenter != "auto" and getattr(_module(settings.segmenter), "outline", None)
-    return own or local_outline.outline
-
-
-def _module(name: str) -> Any:
-    return import_module(f"cso_ray.segmentation.{name}" + ".segmenter" * (name == "sam"))
+    name = "threshold" if settings.segmenter == "auto" else settings.segmenter  # a run on masks has chosen none
+    return getattr(import_module(f"cso_ray.segmentation.{name}"), "outline", local_outline.outline)

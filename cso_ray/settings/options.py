@@ -36,7 +36,7 @@ class SearchOptions(PlaceOptions, total=False):
 
 
 class SegmentationOptions(TypedDict, total=False):
-    segmenter: Literal["auto", "threshold"]
+    segmenter: Literal["auto", "threshold", "sam"]
     segment_channel: str | None
     threshold: float | None
     foreground: Literal["auto", "light", "dark"]

@@ -9,7 +9,8 @@ from cso_ray.settings.base import Settings
 from cso_ray.settings.channels import joined_words
 
 MAX_OBJECTS = 1_000_000
-SegmenterName = Literal["auto", "threshold"]
+SegmenterName = Literal["auto", "threshold", "sam"]
+THRESHOLD_OPTIONS = ("threshold", "foreground", "split", "join")
 
 
 def whole_numbers(text: str, count: int, separators: str, form: str) -> list[int]:
@@ -81,6 +82,17 @@ class SegmentationSettings(Settings):
         if self.min_area and self.max_area and self.min_area > self.max_area:
             raise ValueError(f"min_area ({self.min_area:g}) cannot exceed max_area ({self.max_area:g}).")
         return self
+
+    @model_validator(mode="after")
+    def _options_suit_the_segmenter(self) -> Self:
+        if self.segmenter == "sam" and self.asks_for_threshold:
+            raise ValueError(f"The options cells, {', '.join(THRESHOLD_OPTIONS)} do not go with the segmenter sam.")
+        return self
+
+    @property
+    def asks_for_threshold(self) -> bool:
+        given = (getattr(self, name) not in (None, "auto") for name in THRESHOLD_OPTIONS)
+        return bool(self.cells) or any(given)
 
     @property
     def region_box(self) -> tuple[int, ...] | None:

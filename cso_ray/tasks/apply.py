@@ -3,6 +3,7 @@
 from cso_ray.errors import InputError
 from cso_ray.model.models import Model, PictureModel
 from cso_ray.settings.apply import INHERITED, ApplySettings
+from cso_ray.settings.segmentation import THRESHOLD_OPTIONS
 from cso_ray.settings.task import TaskSettings
 
 
@@ -19,6 +20,10 @@ def settings_for(model: Model, given: ApplySettings, kind: type[TaskSettings]) -
     inherited = model.settings | {"k": len(model.centres)}
     if isinstance(model, PictureModel):
         inherited |= {name: getattr(model.parameters, name) for name in ("by", "rotation", "grid")}
+    if given.asks_for_threshold:
+        inherited["segmenter"] = "threshold"
+    elif overrides.get("segmenter") == "sam":
+        inherited = {name: value for name, value in inherited.items() if name not in (*THRESHOLD_OPTIONS, "cells")}
     try:
         kind.checked(**inherited)
     except InputError as error:

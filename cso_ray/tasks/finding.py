@@ -20,11 +20,12 @@ from cso_ray.segmentation.mask import MaskSegmenter
 from cso_ray.segmentation.outlines import Outlines
 from cso_ray.segmentation.regions import Regions
 from cso_ray.segmentation.registry import outliner_for, segmenter_for
-from cso_ray.segmentation.segmenter import Segmentation, Segmenter
+from cso_ray.segmentation.segmenter import Quality, Segmentation, Segmenter
 from cso_ray.settings.segmentation import MAX_OBJECTS, SegmentationSettings
 from cso_ray.tasks.scale import GivenScales, Scaling
 
 storable(Header)
+storable(Quality)
 
 _LEAST_SHARE_LEFT = 0.5  # an object that loses more to an added one is replaced by it
 
@@ -34,7 +35,7 @@ class Method(NamedTuple):
 
     settings: SegmentationSettings
     parameters: FeatureParameters | None  # None for a preview
-    prototypes: Any = None  # sam: what was chosen
+    prototypes: dict[str, np.ndarray] | None = None  # sam: what was chosen
     scaling: Scaling | None = None  # only for area limits, since all else is done in pixels
 
     @classmethod
@@ -105,7 +106,7 @@ class Finding(NamedTuple):
     dropped: dict[str, np.ndarray]  # by reason, the boxes of the candidates that were left out
     notes: list[str]
     doubt: str
-    quality: Any
+    quality: Quality | None
 
     @property
     def ids(self) -> np.ndarray:
@@ -135,12 +136,23 @@ def find_objects(method: Method, item: ObjectsInput, hints: Hints) -> list[Findi
         if mask:
             segmenter: Segmenter = MaskSegmenter(settings, mask, picture.name, picture.orientation)
         elif method.prototypes:
-            proposals = (hints.proposals or {}).get(page)
+            proposals, _ = (hints.proposals or {}).get(page, (None, ()))
             segmenter = segmenter_for(settings, method.prototypes, examples, proposals, hints.threads)
         else:
             segmenter = segmenter_for(settings)
         findings.append(_described(picture, segmenter(method.view(picture)), method, hints.threads))
     return findings
+
+
+def propose_outlines(method: Method, item: ObjectsInput, hints: Hints) -> dict[int, Any]:
+    """SAM's proposals, with their examples, for the first page and for those that have examples."""
+    from cso_ray.segmentation.sam.segmenter import propose_in
+
+    pages = {0, *(page for page, guide in enumerate(item.guides) if guide.examples)}
+    return {
+        page: propose_in(method.view(picture), *item.guided(page, picture, method), hints.threads)
+        for page, picture in _some_pages(item.origin, pages, hints)
+    }
 
 
 def add_objects(method: Method, item: tuple[Origin, int, Outlines, tuple[Label, ...]], hints: Hints) -> Addition:

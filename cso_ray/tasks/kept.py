@@ -9,7 +9,7 @@ from functools import partial
 from hashlib import sha256
 from typing import Any
 
-from cso_ray.errors import InputError
+from cso_ray.errors import InputError, WeightsError
 from cso_ray.io.array_file import array_file_chunks, fingerprint, read_array_file
 from cso_ray.io.release import this_release
 from cso_ray.io.sources import Source, Version
@@ -123,5 +123,7 @@ def _key(asked: Any) -> str:
 def _answer(function: Callable[..., Any], shared: tuple[Any, ...], _: int, call: tuple[Any, ...]) -> Entry:
     try:
         return [source.digest() for source in sources_in(call[0])], function(*shared, *call)
+    except WeightsError:
+        raise
     except InputError as error:
         return [], InputError(str(error))

@@ -124,7 +124,9 @@ def _with_masks(job: Job) -> tuple[list[ObjectsInput], list[Failure]]:
 
 def _method(settings: ObjectsSettings, model: PictureModel | None, scaling: Scaling) -> Method:
     if model:
-        return Method.of(settings, model.parameters_for(settings.channels), scaling)
+        return Method.of(settings, model.parameters_for(settings.channels), scaling)._replace(
+            prototypes=model.prototypes
+        )
     return Method.of(settings, None if settings.preview else FeatureParameters.of(settings), scaling)
 
 
@@ -134,7 +136,9 @@ def _with_method(
     """The model with what was chosen for finding, so that `apply` finds the same things."""
     chosen = model.settings | {"segmenter": method.settings.segmenter}
     needed = reference_model if "size" in model.parts else None
-    return replace(model, settings=chosen, from_masks=bool(settings.mask), reference_model=needed)
+    return replace(
+        model, settings=chosen, prototypes=method.prototypes, from_masks=bool(settings.mask), reference_model=needed
+    )
 
 
 def _scales(pictures: dict[tuple[int, int], Corrected], scaling: Scaling, given: list[GivenScales]) -> Scales:
