@@ -16,9 +16,14 @@ Answer = TypeVar("Answer")
 class Disk:
     def __init__(self, location: str) -> None:
         self.root = Path(os.path.realpath(Path(location).expanduser()))
+        self._folders: dict[str, bool] | None = None  # during `each`: whether each folder leads out
 
     def each(self, action: Callable[[str], Answer], names: Iterable[str]) -> list[Answer]:
-        return [action(name) for name in names]
+        self._folders = {}  # resolving a folder once for each of thousands of crops would cost more than writing them
+        try:
+            return [action(name) for name in names]
+        finally:
+            self._folders = None
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -84,11 +89,15 @@ class Disk:
 
     def _with_parents(self, name: str) -> Path:
         path = self.root / name
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.isdir(os.path.dirname(path)):  # noqa: PTH112, PTH120
+            path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def _leads_out(self, name: str) -> bool:
         """Whether the name passes through a link to a folder elsewhere."""
         if "/" not in name or name.startswith(STAGING):
             return False
-        return not Path(os.path.realpath((self.root / name).parent)).is_relative_to(self.root)
+        folder, known = name.rpartition("/")[0], {} if self._folders is None else self._folders
+        if folder not in known:
+            known[folder] = not Path(os.path.realpath(self.root / folder)).is_relative_to(self.root)
+        return known[folder]
