@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from cso_ray.errors import InputError
-from cso_ray.io.csv_cells import is_number, name_key
+from cso_ray.io.csv_cells import MISSING, is_number, name_key
 from cso_ray.io.named_columns import NamedColumns, read_columns
 from cso_ray.io.sources import Source
 
 Cell = str | int | float | None
-_GAPS = {"", "na", "n/a", "#n/a", "nan", "null"}  # among numbers; in text, NA and None are values
+_GAPS = MISSING - {"none", "nil"}  # among numbers, where "none" may be a dose; in text, NA is a value
 # As a number, each would lose something: 007, the well 3E1, a barcode, 5%, $3.
 _IS_A_CODE = re.compile(r"^0\d|^\d+[eE]\d+$|^\d{10}|[%$€£¥]")
 
@@ -21,7 +21,8 @@ class Metadata(NamedTuple):
 
     def find(self, column: str) -> str | None:
         """The column's name as the file spells it."""
-        return next((name for name in self.columns if name_key(name) == name_key(column)), None)
+        alike = [name for name in self.columns if _key(name) == _key(column)]
+        return column if column in alike else next(iter(alike), None)
 
 
 def read_metadata(source: Source) -> Metadata:
@@ -29,10 +30,13 @@ def read_metadata(source: Source) -> Metadata:
     if not table.rows:
         raise InputError(f"The {table.file} has no rows.")
     names = [name.strip() for name in table.header if name_key(name) not in ("image", "")]
-    columns = {
-        name: _pixel_sizes(table, name) if name_key(name) == "pixel_size" else _cells(table, name) for name in names
-    }
+    columns = {name: _pixel_sizes(table, name) if _key(name) == "pixelsize" else _cells(table, name) for name in names}
     return Metadata(table.text("image"), [row.line for row in table.rows], columns)
+
+
+def _key(name: str) -> str:
+    """Pixel Size is pixel_size."""
+    return re.sub(r"[-_\s]", "", name_key(name))
 
 
 def _cells(table: NamedColumns, name: str) -> list[Cell]:

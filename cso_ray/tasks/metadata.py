@@ -1,6 +1,7 @@
 """Which row of the metadata belongs to which picture, and joining its columns to a result."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, cast
@@ -114,7 +115,7 @@ def _group_notes(column: str, values: list[Any], pictures: list[str], rows_of: l
     spellings = defaultdict(list)
     for value in dict.fromkeys(values):
         if isinstance(value, str):
-            spellings["".join(name_key(value).split())].append(value)
+            spellings[re.sub(r"\s|\.0*$", "", unicodedata.normalize("NFKC", value).casefold())].append(value)
     alike = [" and ".join(map(repr, texts)) for texts in spellings.values() if texts[1:]]
     return _listing(f"Pictures whose {column} is empty", blank) + _listing("Groups spelt alike, but kept apart", alike)
 

@@ -57,7 +57,7 @@ def test_each_picture_counts_once_in_its_group(cli):
 
 
 def test_sizes_without_a_scale_stay_out_of_summaries_and_charts(cli):
-    frame = pd.DataFrame({"image": ["a", "b", "c"], "pixel_size": [0.5, 2, None], "dose": [10, 2, 2]})
+    frame = pd.DataFrame({"image": ["a", "b", "c"], "Pixel Size": [0.5, 2, None], "dose": [10, 2, 2]})
     result = cluster_objects("in", k=1, segmenter="threshold", metadata=frame, unit="mm", group="dose")
     result.save("out")
     scaled, classes = result.table.query("unit == 'mm'"), pd.read_csv("out/classes.csv")
@@ -116,6 +116,14 @@ def test_rows_find_their_folder_page_and_channel_files(cli):
     assert result.table["well"].fillna("").tolist() == ["A", "", "C", "D"]
     result = cluster_images("ch", k=1, by="colour", metadata=frame, channel_files="dapi,gfp")
     assert result.table["well"].tolist() == ["E"]
+
+
+def test_groups_that_are_spelt_alike_or_empty_are_named(cli):
+    frame = pd.DataFrame({"image": list("abce"), "line": ["AaBb", "aabb.", "other", ""]})
+    notes = cluster_images("in", k=1, by="colour", metadata=frame, group="line").notes
+    assert {"Groups spelt alike, but kept apart: 'AaBb' and 'aabb.'.", "Pictures whose line is empty: e.png."} <= {
+        *notes
+    }
 
 
 def test_cells_become_numbers_only_where_nothing_is_lost():
