@@ -43,13 +43,13 @@ def assess(found: Candidates, contrast: ContrastMap, kind: str) -> Quality:
     if explained < LEAST_EXPLAINED:
         return Quality(np.inf, "the outlines explain few of the picture's edges")
     noise = contrast.noise / typical(regions, tones)
-    measures = variation, noise, np.log(regions.area).std(), dropped / (dropped + len(regions))
-    weights, usual, causes = zip(*MEASURES, strict=True)
-    terms = weights * np.log(np.add(measures, OFFSET) / np.add(usual, OFFSET))
+    measures = np.array([variation, noise, np.log(regions.area).std(), dropped / (dropped + len(regions))])
+    weights, usual, _ = zip(*MEASURES, strict=True)
+    terms = weights * np.log((measures + OFFSET) / np.add(usual, OFFSET))
     # A mesh or a grain can pass for marks too, but runs off the picture or leaves many fragments.
     tidy = np.average(regions.on_border, weights=regions.area) < WRITING_ON_BORDER and dropped < len(regions)
     writing = kind == "running text" or (kind == "written marks" and bool(tidy))
-    return Quality(float(BIAS + terms.sum()), causes[terms.argmax()], writing)
+    return Quality(float(BIAS + terms.sum()), MEASURES[terms.argmax()][2], writing)
 
 
 def _edges(regions: Regions, image: np.ndarray, tones: np.ndarray) -> tuple[float, float]:
