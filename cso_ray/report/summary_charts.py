@@ -126,7 +126,7 @@ def _document(parts: list[str], height: int, title: str) -> Markup:
 
 
 def _margin(labels: list[str]) -> int:
-    return 14 + 7 * max(len(_short(label)) for label in labels)
+    return 12 + 8 * max(len(_short(label)) for label in labels)
 
 
 def _short(label: str) -> str:

@@ -82,7 +82,8 @@ def test_roi_set(saved, picture):
     for roi, row in zip(roifile.roiread(path), rows_of(result, picture), strict=True):
         rings = [filled(shapely.Polygon(ring), masks[picture].shape) for ring in roi.coordinates(multi=True)]
         assert np.array_equal(np.logical_xor.reduce(rings), masks[picture] == row["object"])
-        assert (roi.name, roi.group) == (f"{row['object']} {name_of(row['class'])}".replace("🌱", "_"), row["class"])
+        assert roi.name == f"{row['object']} {name_of(row['class'])}".replace("🌱", "_")
+        assert roi.properties == {"class": row["class"]} and not roi.group
         assert not row["class"] or roi.stroke_color[1:] == CLASS_COLOURS[row["class"] - 1].tobytes()
     assert not any("/" in name for name in zipfile.ZipFile(path).namelist())
 

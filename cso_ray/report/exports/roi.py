@@ -12,7 +12,7 @@ from cso_ray.tasks.outcome import Outcome, Scene
 
 _MOVE, _LINE, _CLOSE = 0, 1, 4  # the steps of a Java path
 _WIDEST_POLYGON = 32767  # its corners have 16 bits; those of a composite are floats
-# roifile miscounts the characters that take two units of UTF-16, and a line break would start another property.
+# roifile miscounts the characters that take two units of UTF-16; a file name can hold no control character.
 _UNWRITABLE = re.compile(r"[^\x20-\ud7ff\ue000-\uffff]")
 
 
@@ -32,7 +32,8 @@ def roi_set_bytes(outcome: Outcome, scene: Scene, contours: Contours, legend: Le
     with ZipFile(file, "w") as archive:
         for first, last, number, own_class, top, left, bottom, right in columns:
             roi = ImagejRoi(top=top, left=left, bottom=bottom, right=right, stroke_color=colours[own_class])
-            roi.name, roi.group = f"{number} {names[own_class]}", own_class
+            # The class is a property, since ImageJ would paint a group in its own colour.
+            roi.name, roi.props = f"{number} {names[own_class]}", f"class: {own_class}\n"
             if last == first + 1 and max(bottom, right) <= _WIDEST_POLYGON:
                 roi.roitype, roi.integer_coordinates = ROI_TYPE.TRACED, in_box[starts[first] : starts[last]]
                 roi.n_coordinates = starts[last] - starts[first]
