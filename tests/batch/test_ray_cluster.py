@@ -144,6 +144,17 @@ def test_channel_files_travel_together(cluster, batch, tmp_path):
     assert answers(tmp_path / "results") == local(path) and (tmp_path / "results/each/A02/objects.csv").exists()
 
 
+def test_metadata_goes_with_a_submitted_job_and_its_exports_come_back(cluster, batch, sheets, tmp_path):
+    sheets(2)
+    (tmp_path / "wells.csv").write_text("image,dose\nsheet0,5\nsheet1,10\n")
+    path = batch(EACH | {"each": False, "metadata": "wells.csv", "group": "dose", "export": "crops,roi,xlsx"})
+    cluster.run("cso-ray", "submit", path, *SUBMIT, cwd=tmp_path, check=True)
+    result = tmp_path / "results/each"
+    assert (result / "groups.csv").read_text().splitlines()[1].startswith("5,1,,3,0.25,")
+    assert len(list(result.glob("crops/*/sheet0_*.png"))) == 12
+    assert (result / "sheet0.rois.zip").exists() and (result / "results.xlsx").exists()
+
+
 def test_submit_sends_large_and_ignored_inputs_and_exits_with_the_batchs_status(cluster, batch, sheets, tmp_path):
     big, _ = sheets(2)
     big.write_bytes(big.read_bytes() + np.random.default_rng(0).bytes(101 << 20))
