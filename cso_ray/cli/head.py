@@ -5,11 +5,12 @@ import sys
 from cso_ray.batch.remote import head
 from cso_ray.cli.batch import batch_progress, show_nodes
 from cso_ray.cli.display import complain
-from cso_ray.cli.main import BAD_INPUT
+from cso_ray.cli.main import BAD_INPUT, TERMINATED, Terminated, end_cleanly_on_sigterm
 from cso_ray.errors import InputError
 
 
 def main(step: str, *arguments: str) -> int:
+    end_cleanly_on_sigterm()
     try:
         if step == "stage":
             head.stage(*arguments)
@@ -23,6 +24,8 @@ def main(step: str, *arguments: str) -> int:
     except (InputError, OSError) as error:
         complain(str(error))
         return BAD_INPUT
+    except Terminated:
+        return TERMINATED
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from cyclopts import App, CycloptsError, Group
 from cso_ray.cli.display import complain
 from cso_ray.errors import InputError
 
-BAD_INPUT, OUR_FAULT, INTERRUPTED = 2, 70, 130
+BAD_INPUT, OUR_FAULT, INTERRUPTED, TERMINATED = 2, 70, 130, 143
 
 # Commands are named, not imported, so that help is instant and a job loads only what it needs.
 COMMANDS = {
@@ -32,6 +33,18 @@ COMMANDS = {
     "Networks": {"download:download": "Fetch the networks' weights now, for a machine that will be offline."},
     "The paper": {"compare:compare": "Run the paper's experiments: the cat swarm beside its rivals."},
 }
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, which Slurm and Kubernetes send. Whatever cleans up after Ctrl-C does so after this too."""
+
+
+def end_cleanly_on_sigterm() -> None:
+    def terminate(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # A scheduler may send another while the clean-up runs.
+        raise Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
 
 
 def _version() -> str:
@@ -67,6 +80,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except MemoryError:
         complain("This machine has too little memory for this input.")
+    except Terminated:
+        complain("Terminated.")
+        return TERMINATED
     except KeyboardInterrupt:
         complain("Interrupted.")
         return INTERRUPTED
@@ -81,6 +97,7 @@ def main() -> None:
     # Importing numba and scipy makes many objects and no garbage, so collecting as usual, and at exit, only takes time.
     gc.set_threshold(20_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # spares a scan of every installed package
+    end_cleanly_on_sigterm()
     try:
         status = run()
     except Exception:  # Python's own status for this, 1, would claim that the rest of the work is done

@@ -50,8 +50,11 @@ class Source:
     def suffix(self) -> str:
         return PurePath(self.location).suffix.lower()
 
-    def open(self) -> IO[bytes]:
-        """Opening or reading raises InputError if the file is no longer the one that was found."""
+    def open(self, **caching: Any) -> IO[bytes]:
+        """Opening or reading raises InputError if the file is no longer the one that was found.
+
+        `caching` holds fsspec's options for a file in a bucket.
+        """
         if self.error:
             raise InputError(self.error)
         if self.content is not None:
@@ -65,7 +68,7 @@ class Source:
             if not is_url(self.location):
                 return io.BufferedReader(_CheckedFile(self))
             store, path = open_store(self.location)
-            file = store.open(path, "rb")  # Its reads name the ETag that it has now, and fail on any other.
+            file = store.open(path, "rb", **caching)  # Its reads name the ETag that it has now, and fail on any other.
             self.require(Version.in_bucket(self.location, file.details))
             return file
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cso_ray.errors import WeightsError
+from cso_ray.parallel.driver_files import copy_from_driver, has_driver
 
 _FILE = "model.safetensors"
 
@@ -28,12 +29,15 @@ def download() -> list[Path]:
 def weights_file(weights: Weights) -> Path:
     """The file in CSO_RAY_MODELS, or else in the Hugging Face cache. Only a missing file causes a request."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     folder = os.path.expanduser(os.environ.get("CSO_RAY_MODELS", "")) or None  # noqa: PTH111
     cached = try_to_load_from_cache(weights.repository, _FILE, folder, weights.revision)
     if isinstance(cached, str):
         return Path(cached)
+    if has_driver():  # a Ray worker, whose machine may have no internet
+        repository = Path(folder or constants.HF_HUB_CACHE, "models--" + weights.repository.replace("/", "--"))
+        return copy_from_driver(weights_file, weights, repository / "snapshots" / weights.revision / _FILE)
     try:
         # The models are public, so the user's token is not sent.
         return Path(

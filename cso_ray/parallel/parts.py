@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import length_hint
 from typing import Any
 
 from cso_ray.errors import Failure, InputError
@@ -39,7 +40,7 @@ class Parts:
         is_spread = self.always_on_pool or (len(self.items) > 1 and sources_in(self.items[0]))
         pool, done = self.runtime.pool if is_spread else threads(self.runtime), 0
         while done < len(self.items):
-            calls = (self._call(index, pool) for index in range(done, len(self.items)))
+            calls = _Calls(iter(range(done, len(self.items))), partial(self._call, pool=pool))
             for answer in pool.map(_visit, list(calls) if len(self.items) == 1 else calls, function):
                 if isinstance(answer, _Unseen):
                     self.shared_disk = False
@@ -69,6 +70,20 @@ class Parts:
         if not kept:
             raise InputError(failures[known].reason)
         self.items = kept
+
+
+@dataclass
+class _Calls(Iterator[Any]):
+    """Made as they are drawn, since they may carry files. Their number tells a pool how many workers to ask for."""
+
+    indices: Iterator[int]
+    make: Callable[[int], Any]
+
+    def __next__(self) -> Any:
+        return self.make(next(self.indices))
+
+    def __length_hint__(self) -> int:
+        return length_hint(self.indices)
 
 
 class _Unseen:

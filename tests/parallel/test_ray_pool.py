@@ -187,7 +187,7 @@ def deadly(function):
     def call(*arguments):
         if not hasattr(Source, "poisoned"):
             plain, Source.poisoned = Source.open, True
-            Source.open = lambda source: os._exit(1) if source.stem == "poison" else plain(source)
+            Source.open = lambda source, **how: os._exit(1) if source.stem == "poison" else plain(source, **how)
         return function(*arguments)
 
     return call
