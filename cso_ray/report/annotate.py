@@ -139,27 +139,38 @@ def _caption(
     font: int,
     gap: int,
 ) -> None:
-    """Write numbers and classes where they cover no other object. In a crowd, numbers are left out first."""
+    """Write classes, and then numbers, where they cover no other object or caption."""
     top, left, bottom, right = ((objects[edge] * scale).astype(int) for edge in ("top", "left", "bottom", "right"))
     _, height, width = glyphs(font).shape
     room = sqrt(canvas.size / len(ramps)) / width  # the distance between objects, in digits
     numbers, classes = objects["object"].astype(np.int64), objects["class"].astype(np.int64)
+    cell = height // 3
+    owners = np.zeros(np.array(canvas.shape) // cell + 1, np.int32)  # on a coarse grid, whose caption lies there
     for values, colours, tops, lefts in (
-        (numbers, np.full_like(ramps, _NUMBER_RAMP), top - height * 2 // 3 - gap, right + gap + 1),
         (classes, ramps, bottom + 2 * gap, (left + right - width * digit_counts(classes)) // 2),
+        (numbers, np.full_like(ramps, _NUMBER_RAMP), top - height * 2 // 3 - gap, right + gap + 1),
     ):
         lengths = digit_counts(values)
-        if room > lengths.max() + 2:
-            # Look at 4 by 4 points of each caption. One that would overhang the canvas is moved inside.
-            spread, widths = np.linspace(0, 1, 4), width * lengths
-            rows = tops.clip(0, max(0, canvas.shape[0] - height))[:, None] + spread * (height - 1)
-            cols = np.minimum(lefts, canvas.shape[1] - widths).clip(0)[:, None] + spread * (widths[:, None] - 1)
-            rows, cols = (
-                (at / scale).astype(int).clip(0, end - 1) for at, end in zip((rows, cols), labels.shape, strict=True)
-            )
-            under = labels[rows[:, :, None], cols[:, None, :]]
-            free = ((under == 0) | (under == numbers[:, None, None])).all(axis=(1, 2))
-            write_numbers(canvas, values[free], colours[free], tops[free], lefts[free], font)
+        if room <= lengths.max() + 2:
+            continue
+        rows = _points_along(tops, np.full_like(tops, height), cell, canvas.shape[0])[:, :, None]
+        cols = _points_along(lefts, width * lengths, cell, canvas.shape[1])[:, None, :]
+        free = _only_own(labels[(rows / scale).astype(int), (cols / scale).astype(int)], numbers)
+        free &= _only_own(owners[rows // cell, cols // cell], numbers)
+        # Of captions that claim the same cell, the last keeps it.
+        owners[rows[free] // cell, cols[free] // cell] = numbers[free, None, None]
+        free &= _only_own(owners[rows // cell, cols // cell], numbers)
+        write_numbers(canvas, values[free], colours[free], tops[free], lefts[free], font)
+
+
+def _points_along(starts: np.ndarray, lengths: np.ndarray, step: int, end: int) -> np.ndarray:
+    """For each stretch, points at most `step` apart. One that overhangs is moved inside, as `stamp` moves it."""
+    offsets = np.minimum(np.arange(0, lengths.max() + step, step), lengths[:, None] - 1)
+    return np.minimum(np.minimum(starts, end - lengths).clip(0)[:, None] + offsets, end - 1)
+
+
+def _only_own(found: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return ((found == 0) | (found == numbers[:, None, None])).all(axis=(1, 2))
 
 
 def _palette(dark_background: bool) -> np.ndarray:

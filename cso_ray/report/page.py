@@ -13,12 +13,13 @@ from cso_ray.report import classes, overview, scatter
 from cso_ray.report.charts import Series, bar_chart, line_chart
 from cso_ray.report.embed import floats, jpeg_uri
 from cso_ray.report.html import render
+from cso_ray.report.legend import Legend
 from cso_ray.report.overview import NOUNS
+from cso_ray.report.summary_charts import summary_charts
 from cso_ray.report.thumbnails import sheet, squared
 from cso_ray.report.viewer_data import (
     boxes_of,
     class_styles,
-    colours_by_class,
     doubtful_first,
     measurement_data,
     scene_indices,
@@ -71,7 +72,7 @@ def _page(
 ) -> bytes:
     """`views` are by scene, `sheets` by class and `thumbnails` by row."""
     samples, counts, order = outcome.samples, outcome.counts, doubtful_first(outcome.scenes)
-    views, styles, colours = within_budget(views, order), class_styles(outcome), colours_by_class(outcome)
+    views, styles, colours = within_budget(views, order), class_styles(outcome), Legend.of(outcome).colours
     tiled = [row for rows in sheets.values() for row in rows.tolist()]
     mapped = scatter.map_rows(samples.classes)
     places = scatter.map_places(samples.features[mapped]) if len(mapped) else np.empty((0, 2))
@@ -108,7 +109,7 @@ def _page(
             colours[shown],
             f"{NOUNS[outcome.task]}s in each class",
         ),
-        summary_charts=[],
+        summary_charts=summary_charts(outcome),
         picture_counts=_picture_counts(outcome, shown),
         choice_chart=_choice_chart(outcome),
         convergence_chart=_convergence_chart(outcome),

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from cso_ray.features.measure import SIZE_POWERS
-from cso_ray.report.colours import UNKNOWN, class_colours, css, ink_on
+from cso_ray.report.colours import css, ink_on
 from cso_ray.report.embed import floats, integers
+from cso_ray.report.legend import Legend
 from cso_ray.tasks.object_outputs import BOX
 from cso_ray.tasks.outcome import Outcome, Scene
 
@@ -17,16 +18,11 @@ _LONGEST_NAME = 80
 
 def class_names(outcome: Outcome) -> list[str]:
     """By class number, from 0; empty for a class with no name."""
-    return ["unknown", *(getattr(outcome, "names", None) or [""] * len(outcome.counts))]
-
-
-def colours_by_class(outcome: Outcome) -> np.ndarray:
-    """By class number, from 0."""
-    return np.vstack([UNKNOWN, class_colours(len(outcome.counts)) if outcome.palette is None else outcome.palette])
+    return ["unknown", *outcome.names]
 
 
 def class_styles(outcome: Outcome) -> list[dict[str, Any]]:
-    colours = colours_by_class(outcome)
+    colours = Legend.of(outcome).colours
     return [
         {"number": number, "name": name, "colour": css(colour), "ink": css(ink)}
         for number, (name, colour, ink) in enumerate(zip(class_names(outcome), colours, ink_on(colours), strict=True))

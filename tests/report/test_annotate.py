@@ -90,6 +90,13 @@ def test_no_caption_covers_another_object():
     assert (picture[305:330] == CLASS_COLOURS[1]).all(2).any()  # there is room below the second
 
 
+def test_captions_in_running_text_do_not_overlap():
+    labels = np.zeros((1600, 1600), np.int32)
+    labels[800:840, 400:720] = np.arange(320) // 8 + 1
+    coloured = (drawn(labels, [12], (255, 250, 240))[843:] == CLASS_COLOURS[11]).all(2)
+    assert 0 < coloured.any(0).sum() <= 2 * glyphs(annotating.SMALLEST_FONT).shape[2] + 6
+
+
 @pytest.mark.parametrize("background", [(255, 255, 255), (255, 250, 240)], ids=["grey", "colour"])
 def test_named_classes_get_a_legend_below_the_picture(background):
     labels = np.zeros((500, 500), np.int32)

@@ -7,6 +7,7 @@ from browser import HOSTILE, browser, visit  # noqa: F401
 from PIL import Image
 
 import cso_ray
+from cso_ray.cli.main import run
 from cso_ray.comparison.lettering import draw_sheet
 from cso_ray.report import views
 from cso_ray.report.colours import CLASS_COLOURS
@@ -176,3 +177,23 @@ def test_every_kind_of_page_fits_a_phone(report, letters, sheet, tmp_path, task)
     assert page.evaluate("!viewer || viewer.image.naturalWidth > 0")
     assert page.locator("#choice .ring").count() == (task in ("objects", "table"))
     assert page.locator("#convergence").count() == (task not in ("apply", "blank"))
+
+
+def test_a_comparison_and_a_batch_index_can_be_read_on_a_phone(visit, tmp_path):  # noqa: F811
+    np.savetxt(tmp_path / "points.csv", np.random.default_rng(0).normal(size=(30, 2)), delimiter=",")
+    (tmp_path / "a picture that was cut off.png").write_bytes(b"\x89PNG")
+    (tmp_path / "batch.yaml").write_text(
+        "output: batch\njobs:\n- {name: rows, task: table, inputs: points.csv, k: 2}\n"
+        "- {name: pictures, task: objects, inputs: '*.png'}\n"
+    )
+    assert run(["run", str(tmp_path / "batch.yaml"), "--backend", "local"]) == 1
+    small = ["-k", "2", "--runs", "2", "--generations", "2", "--backend", "local"]
+    assert run(["compare", str(tmp_path / "points.csv"), *small, "-o", str(tmp_path / "compare")]) == 0
+    for file, widest, least in (
+        ("batch/index.html", "td.bad:not([data-label])", 300),
+        ("compare/report.html", "img", 720),
+    ):
+        page = visit((tmp_path / file).as_uri())
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.locator(widest).first.bounding_box()["width"] >= least
