@@ -39,7 +39,8 @@ def summary_charts(outcome: Outcome) -> list[Chart]:
     if outcome.task == "objects":
         sizes, unit = measurements(outcome), size_unit(outcome)[0]
         kinds = [("Length", f"major axis ({unit})", "major_axis"), ("Area", f"area ({unit}²)", "area")]
-        charts += [_sizes(*words, sizes[column], outcome.samples.classes, legend, classes) for *words, column in kinds]
+        for noun, label, column in kinds:
+            charts.append(_sizes(noun, label, sizes[column], outcome.samples.classes, legend, classes))
     return [chart._replace(caption=chart.caption + cut) for chart in charts]
 
 
