@@ -17,6 +17,7 @@ from cso_ray.io.fields import FieldOfView, files_of, group_fields
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.sources import Source
 from cso_ray.io.storage import is_url, open_store
+from cso_ray.settings.apply import apply_options
 from cso_ray.settings.batch import MAX_CLUSTERINGS, JobSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.tasks.job import SIDE_INPUTS, TASKS, Job, SideInputs, find_side_input, open_model, suffixes
@@ -96,7 +97,8 @@ class _Planner:
         task, model, after, inherited = (
             (job.task, None, None, {}) if job.task != "apply" else self._model(job, given, node)
         )
-        names = (kind.model_fields.keys() & TASKS[task].model_fields.keys()) - PlaceSettings.model_fields.keys()
+        names = apply_options(TASKS[task]) if job.task == "apply" else set(kind.model_fields)
+        names -= PlaceSettings.model_fields.keys()
         rules.refuse_unknown(own, {*names, *_JOB_KEYS, *PlaceSettings.model_fields}, f"a model made by {task}")
         self.used |= names
         options = rules.only(given, names)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cso_ray.features.crops import Objects, inside
+from cso_ray.features.crops import Objects, inside, rim_median
 from cso_ray.features.parameters import Description, FeatureParameters
 
 NOTICEABLE = {"colour": 0.05}  # of the brightest value
@@ -16,6 +16,7 @@ def describe(objects: Objects, parameters: FeatureParameters) -> Description:
     """Opponent colours for grey and RGB. Stains and bands each give their mean, for `channels.weigh_channels`.
 
     The brightness, the highest value on or around each object, is the scale on which a difference of colour is seen.
+    The background tells a difference of colour from one of lighting.
     """
     crops = objects.crops
     count, channels = crops.channels.shape[:2]
@@ -30,7 +31,9 @@ def describe(objects: Objects, parameters: FeatureParameters) -> Description:
     if channels == 1:
         found = np.pad(found, ((0, 0), (0, 2), (0, 0)))
     colour = found.reshape(count, -1) / np.float32(len(QUANTILES) ** 0.5)
-    return {"colour": colour, "brightness": brightness}
+    background = rim_median(crops.channels[..., ::2, ::2])
+    background = background @ _OPPONENTS.T if channels == 3 else background
+    return {"colour": colour, "brightness": brightness, "background": background}
 
 
 def _by_channel(values: np.ndarray, own: np.ndarray, names: list[str]) -> Description:

@@ -95,6 +95,7 @@ def on_one_scale(description: Description, known: Whites | None) -> tuple[Descri
         notes = whites.notes(depths, None if known == Whites() else known)
     factor = np.repeat(np.array(factors, np.float32), np.diff(firsts, append=len(rows)))
     scaled = {"colour": description["colour"] * factor[:, None], "brightness": description["brightness"] * factor}
+    scaled |= {"background": description["background"] * factor[:, None]} if "background" in description else {}
     return description | scaled, whites, notes
 
 

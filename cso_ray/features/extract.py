@@ -32,6 +32,15 @@ def noticeable() -> dict[str, float]:
     return {part: unit for name in FEATURES for part, unit in feature(name).NOTICEABLE.items()}
 
 
+def fetch_network(parameters: FeatureParameters) -> FeatureParameters:
+    """Call this before workers describe, so that missing weights are fetched once, or else end the run."""
+    if "deep" in parameters.names:
+        from cso_ray.networks.weights import DINO, weights_file
+
+        weights_file(DINO)
+    return parameters
+
+
 def compared_view(picture: Picture, parameters: FeatureParameters) -> Picture:
     """The picture with the channels that count. A model of format 1 knew none by name, and saw them at one contrast."""
     picture = picture.only(parameters.channels)
@@ -54,7 +63,8 @@ def describe(
     def describe_chunk(first: int) -> Description:
         objects = Objects(cutter, ids[first : first + size], boxes[first : first + size])
         parts = [feature(name).describe(objects, parameters) for name in parameters.names]
-        return {"fullness": ImageMoments.of(objects.crops.own).fullness} | dict(ChainMap(*parts))
+        sides = (objects.boxes[:, 2:] - objects.boxes[:, :2]).max(axis=1).astype(np.float32)
+        return {"fullness": ImageMoments.of(objects.crops.own).fullness, "side": sides} | dict(ChainMap(*parts))
 
     # Without a network, the many small calls to numpy would only block each other.
     pieces = list(LocalPool(threads if uses_network else 1).map(describe_chunk, range(0, len(ids), size)))

@@ -11,6 +11,7 @@ from cso_ray.settings.features import FEATURES, FeatureSettings
 Description = dict[str, np.ndarray]
 
 _TRIED_BY_AUTO = ["shape", "colour", "size", "texture"]
+_SIDES = set(range(28, 519, 14))  # that the network takes
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,11 @@ class FeatureParameters:
     round_span: float = 4.4  # root mean square radii across a patch
     channels: str | None = None  # the only ones to describe
     by_channel: bool | None = False  # whether colour is each channel's mean; None if that depends on the picture
+    deep_view: Literal["patches", "class token"] = "patches"  # format 1 took the class token, at 224 pixels
+    deep_sides: tuple[int, int] = (126, 98)  # of the two views, in pixels
 
     def __post_init__(self) -> None:  # it may come from a model file
-        if not set(self.names) <= set(FEATURES) or not 1 <= self.grid <= 32:
+        if not set(self.names) <= set(FEATURES) or not 1 <= self.grid <= 32 or not set(self.deep_sides) <= _SIDES:
             raise ValueError("its features are unknown")
 
     @classmethod

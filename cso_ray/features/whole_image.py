@@ -7,8 +7,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from cso_ray.features import deep
+from cso_ray.features import deep, duplicates
 from cso_ray.features.crops import rim_median
 from cso_ray.features.depth import depth_rows
 from cso_ray.features.extract import compared_view, describe, joined
@@ -29,22 +30,22 @@ class Tile(NamedTuple):
     header: Header
     stem: str
     channels: tuple[str, ...]  # the names of those that are compared, if they have any
+    aspect: float
     pixels: np.ndarray
     factor: float  # by which it is smaller than the stored picture
     depth: np.ndarray
     rgb: np.ndarray  # as it is shown
-    for_network: np.ndarray | None
+    views: list[Image.Image]  # for the network
 
     @classmethod
     def of(cls, picture: Picture, parameters: FeatureParameters) -> "Tile":
         view = compared_view(picture, parameters)
         pixels, factor = downscale(view.opaque())
         rgb = picture.shown(downscale(picture.opaque())[0] if parameters.channels else pixels)
-        square = deep.square(view.display()) if "deep" in parameters.names else None
+        views = deep.views_of(view.display(), parameters) if "deep" in parameters.names else []
+        aspect, factor = view.pixels.shape[1] / view.pixels.shape[0], factor * picture.reduction
         depth = depth_rows(view, 1)
-        return cls(
-            picture.header(), picture.stem, view.channels, pixels, factor * picture.reduction, depth, rgb, square
-        )
+        return cls(picture.header(), picture.stem, view.channels, aspect, pixels, factor, depth, rgb, views)
 
 
 def downscale(pixels: np.ndarray) -> tuple[np.ndarray, int]:
@@ -67,7 +68,7 @@ def has_plain_background(tile: np.ndarray) -> bool:
 
 def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParameters) -> Description:
     """Describe what stands out from each tile's background if that is `plain`, and else the whole tile."""
-    *_, factors, depths, shown, squares = zip(*tiles, strict=True)
+    *_, factors, depths, shown, views = zip(*tiles, strict=True)
     runs = groupby(tiles, key=lambda tile: (tile.channels, tile.pixels.dtype, tile.pixels.shape[2]))
     on_sheet = replace(parameters, by=parameters.by.replace("deep", "size"))  # the network sees the whole picture
     description = joined(
@@ -76,7 +77,11 @@ def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParame
     if "size" in description:
         description["size"] += np.log(factors, dtype=np.float32)[:, None]
     if "deep" in parameters.names:
-        description["deep"] = deep.deep_features(squares)
+        description["deep"] = deep.describe_views(views, plain, parameters)
+    if not plain:
+        description.pop("background", None)
+    description["signature"] = np.array([duplicates.signature(rgb) for rgb in shown])
+    description["aspect"] = np.array([tile.aspect for tile in tiles])
     return description | {"tones": tones(shown), "depth": np.concatenate(depths)}
 
 

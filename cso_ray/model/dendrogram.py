@@ -21,6 +21,17 @@ def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(np.square(some).sum(axis=1)[:, None] + np.square(others).sum(axis=1) - 2 * some @ others.T, 0)
 
 
+def silhouettes(samples: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each group's mean silhouette, from a draw of its members: 1 if it is far from all others, 0 if not apart."""
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    rows = np.concatenate([own[draw(len(own), max(_DRAWN // len(members), 3))] for own in members])
+    own, distances = groups[rows], np.sqrt(squared_distances(samples[rows], samples[rows]))
+    is_own = own[:, None] == np.arange(len(members))
+    means = distances @ is_own / np.maximum(is_own.sum(axis=0) - is_own, 1)
+    inner, outer = means[is_own], means.min(axis=1, where=~is_own, initial=distances.max())
+    return np.bincount(own, (outer - inner) / np.maximum(np.maximum(inner, outer), 1e-12)) / np.bincount(own)
+
+
 class Dendrogram:
     """Average linkage over a draw of the samples, whose unit is the smallest difference worth a class."""
 

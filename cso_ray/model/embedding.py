@@ -52,7 +52,7 @@ class Graph:
         self._indices, self._squares = indices[:, 1:], np.maximum(squares[:, 1:], 1e-12)
         self.largest_k = min(int(len(samples) / _LEAST_CLASS), LARGEST_K)
 
-    def places(self, k: int) -> np.ndarray:
+    def places(self, k: int, *, singletons: bool = True) -> np.ndarray:
         """Each sample as a unit vector in k dimensions, where the members of a group nearly coincide."""
         neighbours = min(self._neighbours(k), _MOST_TO_EMBED)
         links = self._links(neighbours)
@@ -65,7 +65,7 @@ class Graph:
         links = _normalised(links)
         values, vectors = np.linalg.eigh(links) if isinstance(links, np.ndarray) else _top_eigen(links, k)
         places = vectors[:, -k:]
-        if neighbours > _NEIGHBOURS[0] and len(places) <= _MOST_WITH_SINGLETONS:
+        if singletons and neighbours > _NEIGHBOURS[0] and len(places) <= _MOST_WITH_SINGLETONS:
             # A class of one has no eigenvector. It replaces one whose cut costs more than cutting it off.
             nearest = self._squares[:, 0] / np.median(self._squares[:, 0])
             for axis, row in enumerate(np.argsort(-nearest)[: k - 1]):

@@ -30,7 +30,7 @@ def _from_1(old: Fields) -> Fields:
     parameters = {name: settings[name] for name in ("by", "rotation", "grid")}
     return new | {
         "centres": old["centres"],
-        "parameters": parameters | {"upright_span": 4.4, "round_span": 4.4},
+        "parameters": parameters | {"upright_span": 4.4, "round_span": 4.4, "deep_view": "class token"},
         "parts": facts["parts"],
         "transform": transform | {"spherical": bool(old["spherical"])},
         "from_masks": bool(settings.get("mask")),

@@ -14,6 +14,8 @@ from cso_ray.features.colour_space import ColourSpace
 from cso_ray.features.depth import Whites
 from cso_ray.features.extract import noticeable
 from cso_ray.features.parameters import FeatureParameters
+from cso_ray.model.novelty import NoveltyModel
+from cso_ray.model.taught import Taught
 from cso_ray.model.transform import FeatureTransform
 from cso_ray.settings.apply import INHERITED
 from cso_ray.settings.task import TaskName, TaskSettings
@@ -24,6 +26,14 @@ class Model:
     task: TaskName
     settings: dict[str, Any]  # how inputs are read and objects are found, and the objective
     centres: np.ndarray  # a row per class
+    names: list[str] = field(default_factory=list)  # of the classes, some perhaps empty; or none at all
+
+    def __post_init__(self) -> None:
+        if len(self.names) not in (0, len(self.centres)):
+            raise ValueError("its names do not match its classes")
+
+    def class_names(self, k: int) -> list[str]:
+        return self.names or [""] * k
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +43,9 @@ class PictureModel(Model):
     parameters: FeatureParameters = FeatureParameters()
     parts: list[str] = field(default_factory=list)  # of the description
     transform: FeatureTransform | None = None  # None after a preview, or where nothing was found
+    taught: Taught | None = None  # from its parts and what the transform gives, to the space of the centres
+    debris: Taught | None = None  # its second class is left out
+    novelty: NoveltyModel | None = None  # without it, there are no strangers
     whites: Whites | None = None  # without them, each type's greatest value is white
     channel_weights: ChannelWeights | None = None
     unit: str | None = None  # of the sizes that it compares; None in format 1, whose settings hold a scale
@@ -43,10 +56,17 @@ class PictureModel(Model):
     plain_background: bool = False  # images: whether only what stands out from it is described
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.transform:
-            check_shape("centres", self.centres, None, self.transform.width)
-            if not self.parts or not set(self.parts) <= noticeable().keys():
+            check_shape("centres", self.centres, None, (self.taught or self.transform).width)
+            if not self.parts or not set(self.all_parts) <= noticeable().keys():
                 raise ValueError("it does not name its features")
+            if self.novelty:
+                check_shape("origin", self.novelty.origin, len(self.transform.origin))
+
+    @property
+    def all_parts(self) -> list[str]:
+        return [*self.parts, *(part for learned in (self.taught, self.debris) if learned for part in learned.parts)]
 
     def parameters_for(self, channels: str | None) -> FeatureParameters:
         """How to describe new pictures, whose channels may have other names or places."""
@@ -68,6 +88,7 @@ class PixelsModel(Model):
     space: ColourSpace
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_shape("centres", self.centres, None, len(self.space.names))
 
 
@@ -76,8 +97,14 @@ class TableModel(Model):
     columns: list[str]
     scale: np.ndarray  # what each value is divided by
     vector_lengths: dict[str, int] = field(default_factory=dict)  # of the columns that hold vectors
+    taught: Taught | None = None  # if there is one, it decides the classes, and the centres are only their means
+    taught_centres: np.ndarray | None = None
+    debris: Taught | None = None  # its second class gets class 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.taught:
+            check_shape("taught_centres", np.asarray(self.taught_centres), len(self.centres), self.taught.width)
         width = sum(self.vector_lengths.get(column, 1) for column in self.columns)
         check_shape("centres", self.centres, None, width)
         check_shape("scale", self.scale, width)

@@ -5,8 +5,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from cso_ray.model.dendrogram import draw
-from cso_ray.model.embedding import MOST_EXEMPLARS, Graph, neighbour_whitening, without_copies
+from cso_ray.model.dendrogram import draw, silhouettes
+from cso_ray.model.embedding import LARGEST_K, MOST_EXEMPLARS, Graph, neighbour_whitening, without_copies
 from cso_ray.model.k_choice import EDGE, KChoice, widened
 from cso_ray.model.selection import CLEAR, FeatureSet
 from cso_ray.model.transform import FeatureTransform
@@ -22,6 +22,8 @@ _TOLERATED_COST, _TOLERATED_IN_PRINT = 1.2, 1.05  # of a transform's classes, ov
 _LEAST_STEP = 1.15  # of the gap between letters, over the widest within one
 _UNEQUAL = 4  # the ratio of sizes from which groups are balanced
 _FIRST_RANGE = 32
+_FINER = 0.5  # eigengaps of deep features count by this power of k, since kinds fall into looser families
+_CLEAR_SILHOUETTE = 0.22
 # Distances, in noticeable differences:
 _ONE_KIND_SPREAD, _ONE_KIND_VARIANCE = 1.9, 1.15
 _ONE_HAND_WIDTH = 2.9  # of one letter in many hands
@@ -30,30 +32,31 @@ _FONT_OR_LETTER = 1.4, 2.05  # one letter in two fonts is nearer than the second
 
 class Planner:
     def __init__(self, features: FeatureSet) -> None:
-        self._features, self._dendrogram = features, features.dendrogram
+        self.features, self._dendrogram = features, features.dendrogram
         # Shape and deep features have many dimensions, and their classes need not be round.
         self._rich = "grid" not in features.parts and bool({"upright", "harmonics", "deep"} & set(features.parts))
+        self._is_deep = "deep" in features.parts
         self._drawn = features.raw[draw(len(features.raw), MOST_EXEMPLARS)]
 
     def plan(self, k: int) -> tuple[FeatureTransform, np.ndarray | None]:
         """The transform, and the samples' weights if they need any."""
-        scales = np.ones_like(self._features.scales) if self._features.parts == ["grid"] else self._features.scales
+        scales = np.ones_like(self.features.scales) if self.features.parts == ["grid"] else self.features.scales
         plain = self._principal if self._rich else FeatureTransform(np.zeros(len(scales)), np.diag(scales))
-        if self._features.parts != ["grid"] and self._stand_apart(k):
+        if self.features.parts != ["grid"] and self._stand_apart(k):
             return plain, _balance(self._dendrogram.groups(k))
         if not self._rich or k == 1:
             return plain, None
-        if not (self._features.are_thin or "deep" in self._features.parts):
+        if not (self.features.are_thin or self._is_deep):
             space = self._half_whitened()
         elif k <= self._graph.largest_k:
-            space = replace(self._whitened, places=self._graph.places(k))
+            space = replace(self._whitened, places=self._graph.places(k, singletons=not self._is_deep))
         else:
             return plain, None
-        is_plentiful = len(self._drawn) > _PLENTY * k and not self._features.are_print
+        is_plentiful = len(self._drawn) > _PLENTY * k and not self.features.are_print
         return space if is_plentiful or self._keeps_classes_tight(space, k) else plain, None
 
     def choose_k(self) -> KChoice:
-        features, tree = self._features, self._dendrogram
+        features, tree = self.features, self._dendrogram
         if features.are_print:
             margins = {k: self._font_margin(k) for k in range(1, len(tree.leaves) + 1)}
             return _best("margin between letters and fonts", margins)
@@ -63,17 +66,28 @@ class Planner:
         is_varied = features.prior >= 1 and (tree.spread > _ONE_KIND_SPREAD or is_split)
         choice = _best("contrast", {1: 0 if is_varied else CLEAR} | features.k_scores())
         is_clear = choice.scores[choice.k] >= CLEAR and not (features.are_thin and is_varied)
-        if is_clear or not (is_upright or "deep" in features.parts) or self._graph.largest_k < 2:
+        if is_clear or not (is_upright or self._is_deep) or self._graph.largest_k < 2:
             return choice
-        up_to = cache(lambda top: _best("eigengap", self._graph.eigengaps(top)))
+
+        @cache
+        def up_to(top: int) -> KChoice:
+            gaps = self._graph.eigengaps(top)
+            return _best("eigengap", {k: gap * k ** (_FINER * self._is_deep) for k, gap in gaps.items()})
+
         return up_to(widened(_FIRST_RANGE, self._graph.largest_k, lambda top: up_to(top).k >= EDGE * top))
+
+    def are_clear(self, space: np.ndarray, classes: np.ndarray) -> bool:
+        """Whether these classes are groups of the features. Writing forms chains, of which a silhouette says little."""
+        if not 0 < classes.max() < LARGEST_K or self.features.are_writing:
+            return True
+        return np.average(silhouettes(space, classes), weights=np.bincount(classes)) >= _CLEAR_SILHOUETTE
 
     def _stand_apart(self, k: int) -> bool:
         """Whether the dendrogram's k groups can be trusted, however unequal their sizes."""
         between, within = self._dendrogram.gap(k), self._dendrogram.gap(k + 1)
-        has_room = self._features.are_print or len(self._drawn) >= _ROOMY * k
+        has_room = self.features.are_print or len(self._drawn) >= _ROOMY * k
         one_letter_each = within < _ONE_HAND_WIDTH and between > _LEAST_STEP * within
-        return (self._features.are_writing and has_room and one_letter_each) or self._features.contrast(k) >= CLEAR
+        return (self.features.are_writing and has_room and one_letter_each) or self.features.contrast(k) >= CLEAR
 
     def _font_margin(self, k: int) -> float:
         """How much of the range _FONT_OR_LETTER lies between the distances within k groups and those between them."""
@@ -87,13 +101,13 @@ class Planner:
         """Whether the space's classes are nearly as tight as plain ones. They are not if a rare one was merged."""
         raw = self._drawn[draw(len(self._drawn), _PLENTY * k)]
         plain = self._principal.project(raw)
-        tolerated = _TOLERATED_IN_PRINT if self._features.are_print else _TOLERATED_COST
+        tolerated = _TOLERATED_IN_PRINT if self.features.are_print else _TOLERATED_COST
         bound = tolerated * _cost(plain, _quick_classes(plain, k))
-        return _cost(plain, _quick_classes(space.embed(raw), k)) <= bound
+        return _cost(plain, _quick_classes(space.embed(space.project(raw)), k)) <= bound
 
     @cached_property
     def _principal(self) -> FeatureTransform:
-        origin, scales = self._drawn.mean(axis=0, dtype=float), self._features.scales
+        origin, scales = self._drawn.mean(axis=0, dtype=float), self.features.scales
         axes = principal_axes((self._drawn - origin) * scales)[1]
         return FeatureTransform(origin, scales[:, None] * axes[:, :_DIMENSIONS])
 
@@ -105,7 +119,7 @@ class Planner:
 
     @cached_property
     def _whitened(self) -> FeatureTransform:
-        space = replace(self._principal, spherical=True)
+        space = replace(self._principal, spherical=not self._is_deep)
         rows = self._principal.project(self._drawn)
         distinct = without_copies(rows)
         if len(distinct) > _DIMENSIONS:

@@ -1,6 +1,7 @@
 """Which features a set of objects or pictures is compared by, and how much each counts."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from itertools import combinations, takewhile
 
@@ -12,11 +13,11 @@ from cso_ray.features.extract import noticeable
 from cso_ray.features.parameters import Description
 from cso_ray.features.shape import EDGES, HARMONICS
 from cso_ray.model.dendrogram import Dendrogram, draw, squared_distances
-from cso_ray.settings.features import FeatureSettings
+from cso_ray.settings.features import FEATURES, FeatureSettings
 
 CLEAR = 1.3  # the contrast at which groups stand apart
 
-_THIN = 0.72  # the share of its moment ellipse below which an object is made of strokes
+_THIN = 0.76  # the share of its moment ellipse below which an object is made of strokes
 _LEAST_WIDTH = 1.3  # no group counts as narrower, so that noise between near copies is no structure
 _PRINT_SPACING = 0.75  # printed letters have a twin this near; written ones do not
 _COPY, _LETTER_SPACING = 0.3, 1.3  # exact copies are nearer than the first; printed letters, farther than the second
@@ -28,6 +29,14 @@ _HUE_PRIOR, _OTHER_PRIOR = 1.25, 0.8
 _LEAST_HUE = 2.5  # the range of hues, in noticeable differences, below which colour is mere lightness
 _CLEAR_INKS = 2  # the contrast at which writing is sorted by its ink
 _NEARLY_ALL, _SCORE_OF_OUTLIERS = 0.85, 1.05  # a cut that leaves this share in one group scores no more than this
+_MINOR = 0.15  # the weight of a part beside the main ones
+_NEAR_K = 0.25  # clear groups decide the features for any k within this share of their number
+_TIGHT = 2.5  # a group with no wider gap inside is one kind
+_ALIKE = {"upright": 1.2, "harmonics": 1.5, "colour": 3, "texture": 3}  # the spreads of one kind
+_LEAST_KIND, _ROOMY = 3, 8  # members of a kind by deep features, where a class has so many on average
+_TINY = 32  # pixels; in upright things no larger, shape tells more than the network sees
+_LIGHTING = 0.5  # groups of colour are lighting if their backgrounds differ by this share of what they do
+_ROTATIONS = {"upright": "upright", "harmonics": "any"}
 
 
 def values(description: Description, part: str) -> np.ndarray:
@@ -43,27 +52,32 @@ def joined_values(description: Description, parts: list[str]) -> np.ndarray:
 
 def in_words(parts: list[str]) -> str:
     names = {"upright": "upright shape", "harmonics": "shape at any angle", "deep": "deep features", "grid": "the grid"}
-    return " and ".join(names.get(part, part) for part in parts)
+    *firsts, last = (names.get(part, part) for part in parts)
+    return f"{', '.join(firsts)} and {last}" if firsts else last
 
 
 def by_option(parts: list[str]) -> dict[str, str]:
     """The settings that select these parts."""
-    rotations = {"upright": "upright", "harmonics": "any"}
-    options = {"by": ",".join("shape" if part in rotations else part for part in parts)}
-    return options | ({"rotation": rotations[parts[0]]} if parts[0] in rotations else {})
+    rotations = [rotation for part, rotation in _ROTATIONS.items() if part in parts]
+    names = {"shape" if part in _ROTATIONS else part for part in parts}
+    options = {"by": ",".join(name for name in FEATURES if name in names)}
+    return options | ({"rotation": "auto" if rotations[1:] else rotations[0]} if rotations else {})
 
 
 class FeatureSet:
     """Parts of a description side by side, weighted so that each varies alike and a noticeable difference is 1."""
 
-    def __init__(self, description: Description, parts: list[str]) -> None:
-        self.parts = parts
+    def __init__(self, description: Description, parts: list[str], minor: Collection[str] = ()) -> None:
+        self.description, self.parts, self.minor = description, parts, minor
         self.raw = joined_values(description, parts)
         units, spreads, widths = np.array([_scale(description, part) for part in parts]).T
         # A part that hardly varies is not blown up to match the others.
         weights = 1 / np.maximum(spreads, 2 * units)
         weights[np.equal(parts, "texture")] /= 2  # it varies most within a kind
-        self.scales = np.repeat(weights / np.linalg.norm(weights * units), widths.astype(int)).astype(np.float32)
+        weights[np.isin(parts, list(minor))] *= _MINOR
+        weights /= np.linalg.norm(weights * units)
+        self.widths, self.spread = widths.astype(int).tolist(), float(np.linalg.norm(weights * spreads))
+        self.scales = np.repeat(weights, self.widths).astype(np.float32)
         self.are_thin = _are_thin(description)
         self.are_writing = self.are_thin and parts == ["upright"]
         # The body's columns tell a few handwritten letters apart. In larger sets they split letters by style.
@@ -73,6 +87,17 @@ class FeatureSet:
         if self.are_writing and not self.are_print and len(self.raw) <= _FEW:
             body[:] = self.scales[0]
             del self.dendrogram
+
+    def widened(self, settings: FeatureSettings, description: Description | None = None) -> "FeatureSet":
+        """These parts and, as minor ones, all others that labels may choose. Deep features are never minor."""
+        description = description or self.description
+        if settings.by != "auto":
+            return self
+        shape = [part for part in self.parts if part in _ROTATIONS]
+        if not shape and _ROTATIONS.keys() & description.keys():
+            shape = [_shape(description, None, lambda part: FeatureSet(description, [part]))]
+        parts = shape + [part for part in ("colour", "size", "texture", "deep") if part in description]
+        return FeatureSet(description, parts, set(parts) - (set(self.parts) - set(self.minor)) - {"deep"})
 
     @cached_property
     def dendrogram(self) -> Dendrogram:
@@ -89,6 +114,12 @@ class FeatureSet:
     def contrast(self, k: int) -> float:
         """The gap between k groups over the widest one inside a group. Evenly spread samples score about 1."""
         tree = self.dendrogram
+        if (
+            "deep" in self.parts
+            and len(tree.leaves) >= _ROOMY * k
+            and tree.shares(k).min() * len(tree.leaves) < _LEAST_KIND
+        ):
+            return 0  # to the network every flaw is a kind of its own
         # With no groups at all, gaps halve once every direction has been cut.
         return tree.gap(k) / max(tree.gap(k + 1) * 2 ** (1 / tree.dimensions), _LEAST_WIDTH)
 
@@ -112,26 +143,74 @@ class FeatureSet:
         return {k: contrast ** (min(k, 12) / 3) ** 0.5 for k, contrast in contrasts.items()}
 
 
-def select(description: Description, settings: FeatureSettings) -> FeatureSet:
-    """The features that the settings name or, for auto, those by which the objects fall most clearly into groups."""
+def select(
+    description: Description, settings: FeatureSettings, with_deep: Callable[[], Description] | None = None
+) -> FeatureSet:
+    """The features that the settings name or, for auto, cheap ones that show clear groups, or else deep ones."""
     k = None if settings.k == "auto" else settings.k
     by = cache(lambda *parts: FeatureSet(description, list(parts)))
     if settings.by != "auto":
         return by(*(_shape(description, k, by) if name == "shape" else name for name in settings.by.split(",")))
-    shape = by(_shape(description, k, by))
-    others = {part: by(part) for part in ("colour", "size", "texture") if part in description}
+    shapes = [_shape(description, k, by)] if _ROTATIONS.keys() & description.keys() else []
+    parts = shapes + [part for part in ("colour", "size", "texture") if part in description]
+    is_alike = bool(shapes) and all(by(part).spread < _ALIKE.get(part, np.inf) for part in parts)
+    if "colour" in parts and with_deep and _is_lighting(by("colour"), k):
+        parts.remove("colour")
+    best = _best_cheap(parts, k, by)
+    is_tiny = shapes == ["upright"] and np.median(description["side"]) <= _TINY
+    if not with_deep or k == 1 or best.are_thin or is_tiny or (is_alike and not k):
+        return best
+    for features in (best, *map(by, parts)):
+        if _shows_groups(features, k):
+            return features
+    minor = [part for part in ("colour", "size") if part in description]
+    return FeatureSet(with_deep(), [*minor, "deep"], minor)
+
+
+def _near(k: int | None, tree: Dendrogram) -> range:
+    """The numbers of groups that would bear out k."""
+    if k is None:
+        return range(2, tree.largest_k + 1)
+    return range(math.ceil(k * (1 - _NEAR_K)), max(min(math.ceil(k * (1 + _NEAR_K)), tree.largest_k), k) + 1)
+
+
+def _shows_groups(features: FeatureSet, k: int | None) -> bool:
+    """A few outliers beside one varied mass are no groups. Just k groups of hues need be less clear than others."""
+    tree, favour = features.dendrogram, max(features.prior, 1)
+    clear = (near for near in _near(k, tree) if features.contrast(near) * (favour if near == k else 1) >= CLEAR)
+    return any(tree.shares(near).max() <= _NEARLY_ALL or tree.gap(near + 1) < _TIGHT for near in clear)
+
+
+def _is_lighting(colour: FeatureSet, k: int | None) -> bool:
+    """Whether the clearest groups of colour differ in their backgrounds too. A scene has none, and needs hues."""
+    if "background" not in colour.description:
+        return not _ROTATIONS.keys() & colour.description.keys() and colour.prior < 1
+    groups = colour.dendrogram.groups(max(_near(k, colour.dendrogram), key=colour.contrast, default=1))
+
+    def between(rows: np.ndarray) -> float:
+        means = (
+            np.column_stack([np.bincount(groups, column)[groups] for column in rows.T])
+            / np.bincount(groups)[groups, None]
+        )
+        return float(means.var(axis=0).sum() ** 0.5)
+
+    return between(colour.description["background"]) > _LIGHTING * between(colour.raw)
+
+
+def _best_cheap(parts: list[str], k: int | None, by: Callable[..., FeatureSet]) -> FeatureSet:
+    """The part, or pair of parts, by which the samples fall most clearly into groups."""
+    shape = by(parts[0])
     if shape.are_thin:
         # Writing is sorted by what it says, unless it comes in just k inks or is all one shape.
-        inks = others.get("colour")
+        inks = "colour" in parts and by("colour")
         if k and inks and inks.contrast(k) > _CLEAR_INKS and inks.prior > 1 and shape.separation(k) < CLEAR:
             return inks
         if shape.dendrogram.gap(2) > 1:
             return shape
-    best = max([shape, *others.values()], key=lambda features: features.separation(k))
+    best = max(map(by, parts), key=lambda features: features.separation(k))
     if k and 2 < k < best.dendrogram.largest_k and max(best.contrast(k), best.contrast(k + 1)) < CLEAR:
         # Some kinds may differ in one feature only, and some in another.
-        parts = [*shape.parts, *(part for part in others if part != "texture")]
-        pairs = (by(*pair) for pair in combinations(parts, 2))
+        pairs = (by(*pair) for pair in combinations(parts, 2) if "texture" not in pair)
         clear = [pair for pair in pairs if pair.contrast(k) >= CLEAR and pair.dendrogram.shares(k).min() > 1 / (4 * k)]
         return max(clear, key=lambda pair: pair.contrast(k), default=best)
     return best

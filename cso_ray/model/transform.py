@@ -39,8 +39,8 @@ class FeatureTransform:
         projected = np.vstack([((part.astype(float) - self.origin) @ self.axes).astype(np.float32) for part in parts])
         return unit_rows(projected) if self.spherical else projected
 
-    def embed(self, features: np.ndarray) -> np.ndarray:
-        projected = self.project(features)
+    def embed(self, projected: np.ndarray) -> np.ndarray:
+        """From what `project` gives to what the swarm clusters."""
         if self.exemplars is None or self.places is None:
             return projected
         return interpolate(projected, self.exemplars, self.places)

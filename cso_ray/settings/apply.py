@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from pydantic import field_validator
 
+from cso_ray.settings.base import Settings
 from cso_ray.settings.channels import ChannelSettings, ReferenceSettings
+from cso_ray.settings.features import FeatureSettings
 from cso_ray.settings.results import ExportSettings, MetadataSettings
 from cso_ray.settings.search import PlaceSettings
 from cso_ray.settings.segmentation import SegmentationSettings
@@ -29,6 +31,8 @@ class ApplySettings(
     """objects: a label image, or a folder of them matched by stem, to use instead of segmenting."""
     truth: str | None = None
     """A CSV of true classes, as the model's own command takes it. It adds accuracy to the result."""
+    unknown: Literal["auto", "never"] = "auto"
+    """objects, images: auto gives class 0 to what resembles no class; never gives it the nearest class."""
     folders: Literal["none", "copy", "link"] = "none"
     """images: also copy or link the pictures into a folder per class, under classes/."""
     header: bool | None = None
@@ -44,3 +48,9 @@ class ApplySettings(
     @classmethod
     def _as_text(cls, value: Any) -> Any:
         return str(value) if type(value) is int else value
+
+
+def apply_options(task: type[Settings]) -> set[str]:
+    """The options of `apply` that go with a model of this task."""
+    own = {"unknown"} if issubclass(task, FeatureSettings) else set()
+    return ApplySettings.model_fields.keys() & task.model_fields.keys() | own

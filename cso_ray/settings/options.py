@@ -110,6 +110,7 @@ class ApplyOptions(PlaceOptions, SegmentationOptions, total=False):
     group: str | None
     mask: Any
     truth: Any
+    unknown: Literal["auto", "never"]
     folders: Literal["none", "copy", "link"]
     header: bool | None
     decimal: Literal["auto", "point", "comma"]

@@ -2,7 +2,7 @@
 
 from cso_ray.errors import InputError
 from cso_ray.model.models import Model, PictureModel
-from cso_ray.settings.apply import INHERITED, ApplySettings
+from cso_ray.settings.apply import INHERITED, ApplySettings, apply_options
 from cso_ray.settings.segmentation import THRESHOLD_OPTIONS
 from cso_ray.settings.task import TaskSettings
 
@@ -12,7 +12,7 @@ def settings_for(model: Model, given: ApplySettings, kind: type[TaskSettings]) -
     if not len(model.centres):
         raise InputError("The model has no classes: its run was a preview, or found no objects.")
     overrides = given.model_dump(exclude_unset=True)
-    if foreign := sorted(overrides.keys() - kind.model_fields.keys()):
+    if foreign := sorted(overrides.keys() - apply_options(kind)):
         raise InputError(f"The option {foreign[0]} does not go with a model made by the {model.task} command.")
     # A model from elsewhere must not choose a cluster to join or files to read.
     if unknown := sorted(model.settings.keys() - INHERITED):
@@ -28,4 +28,4 @@ def settings_for(model: Model, given: ApplySettings, kind: type[TaskSettings]) -
         kind.checked(**inherited)
     except InputError as error:
         raise InputError(f"The model is damaged: {error}") from None
-    return kind.checked(**inherited | overrides)
+    return kind.checked(**inherited | {name: overrides[name] for name in overrides.keys() & kind.model_fields.keys()})

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from cso_ray.errors import InputError
-from cso_ray.features.extract import joined
+from cso_ray.features.extract import fetch_network, joined
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.io.labels import IGNORE, REGION, REMOVE, Label
 from cso_ray.io.pictures import Origin
@@ -81,7 +81,7 @@ def deep_description(pictures: list[Corrected], parameters: FeatureParameters, w
     groups = list(filter(None, groups))
     items = [(own[0][0].origin, tuple((one.page, one.pieces[piece].outlines) for one, piece in own)) for own in groups]
     described: dict[int, list[Description]] = {}
-    answers = work.map("Describing objects", describe_again, replace(parameters, by="deep"), items)
+    answers = work.map("Describing objects", describe_again, fetch_network(replace(parameters, by="deep")), items)
     for group, answer in zip(groups, answers, strict=True):
         if isinstance(answer, InputError):
             raise answer

@@ -52,6 +52,7 @@ class Job:
     given: list[str] = field(default_factory=list)  # what the user typed for the inputs
     model_file: "Source | None" = None  # read when the job runs, if `model` is None
     earlier: "KeptWork | str | None" = None  # a run, or the folder of a result, whose work may be reused
+    strangers: bool = True  # whether a model may give class 0
     base: str = "."  # the folder from which the typed paths lead to the files
     metadata: "Metadata | None" = None  # read from its side input when the job runs
 
@@ -106,7 +107,7 @@ def run_job(job: Job, runtime: "Runtime") -> "Outcome":
     if job.model_file and not job.model:
         job = replace(job, model=read_model(job.model_file))
     own = replace(job, settings=settings_for(job.model, job.settings, TASKS[job.task])) if job.model else job
-    own, passed_over = _with_fields(own)
+    own, passed_over = _with_fields(replace(own, strangers=getattr(job.settings, "unknown", "auto") == "auto"))
     task = import_module(f"cso_ray.tasks.{job.task}")
     with one_blas_thread():
         outcome: Outcome = (_run_with_metadata if "metadata" in job.side_inputs else call)(task.run, own, runtime)

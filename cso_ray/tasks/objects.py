@@ -3,13 +3,14 @@
 from collections import Counter
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import cast
 
 import numpy as np
 
 from cso_ray.errors import Failure, InputError
-from cso_ray.features.extract import joined
+from cso_ray.features.extract import fetch_network, joined
 from cso_ray.features.measure import SIZE_POWERS, scaled
 from cso_ray.features.parameters import FeatureParameters
 from cso_ray.io.labels import Label, read_labels
@@ -17,11 +18,12 @@ from cso_ray.io.pictures import origins_of
 from cso_ray.io.truth import read_truth
 from cso_ray.io.units import PIXELS
 from cso_ray.model.fit import Sorting, fit, predict, unsorted
+from cso_ray.model.labels import Labelled
 from cso_ray.model.models import PictureModel, inherited_settings
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.tasks.channel_notes import brightness_notes, reading_notes, weight_notes
-from cso_ray.tasks.corrections import Corrected, correct
+from cso_ray.tasks.corrections import Corrected, correct, deep_description
 from cso_ray.tasks.finding import Finding, Method, ObjectsInput
 from cso_ray.tasks.job import Job
 from cso_ray.tasks.kept import KeptWork
@@ -66,7 +68,9 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
         if method.scaling and scaling.limits_unit != PIXELS:  # only now can the area limits be applied
             pictures, method, notes, failures = find()
     pictures = _comparable(pictures, scaling, scales_given, failures)
-    sorting = _sort(model, list(pictures.values()), settings, work, _scales(pictures, scaling, scales_given))
+    sorting = _sort(
+        model, list(pictures.values()), settings, work, _scales(pictures, scaling, scales_given), job.strangers
+    )
     scales = _scales(pictures, scaling, scales_given)  # sorting may have dropped objects
 
     findings = [picture.found for picture in pictures.values()]
@@ -77,6 +81,7 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
     traits = {name: column for name, column in measured.items() if name not in _PLACES and np.isfinite(column).all()}
     if scales.are_mixed:
         traits = {name: column for name, column in traits.items() if name not in SIZE_POWERS}
+    added = sorting.named_columns() | {"unit": scales.units()} | sums
     dropped = sum((Counter({why: len(boxes) for why, boxes in f.dropped.items()}) for f in findings), Counter())
     unplaced += [label for place in labels.keys() - pictures.keys() for label in labels[place]]
     notes += _notes(job, taken, findings, dropped) + _label_notes(list(pictures.values()), unplaced)
@@ -88,7 +93,7 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
         model=model or _with_method(scales.stored_in(sorting.model), method, settings, reference_model),
         counts=sorting.counts,
         samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
-        columns={"image": images, "object": measured["object"]} | classes | measured | {"unit": scales.units()} | sums,
+        columns={"image": images, "object": measured["object"]} | classes | measured | added,
         scenes=_scenes(list(pictures.values()), work.kept, scales),
         choice=sorting.choice,
         notes=notes + sorting.notes + weight_notes(sorting.model),
@@ -124,10 +129,9 @@ def _with_masks(job: Job) -> tuple[list[ObjectsInput], list[Failure]]:
 
 def _method(settings: ObjectsSettings, model: PictureModel | None, scaling: Scaling) -> Method:
     if model:
-        return Method.of(settings, model.parameters_for(settings.channels), scaling)._replace(
-            prototypes=model.prototypes
-        )
-    return Method.of(settings, None if settings.preview else FeatureParameters.of(settings), scaling)
+        parameters = fetch_network(model.parameters_for(settings.channels))
+        return Method.of(settings, parameters, scaling)._replace(prototypes=model.prototypes)
+    return Method.of(settings, None if settings.preview else fetch_network(FeatureParameters.of(settings)), scaling)
 
 
 def _with_method(
@@ -135,7 +139,7 @@ def _with_method(
 ) -> PictureModel:
     """The model with what was chosen for finding, so that `apply` finds the same things."""
     chosen = model.settings | {"segmenter": method.settings.segmenter}
-    needed = reference_model if "size" in model.parts else None
+    needed = reference_model if "size" in model.all_parts else None
     return replace(
         model, settings=chosen, prototypes=method.prototypes, from_masks=bool(settings.mask), reference_model=needed
     )
@@ -200,21 +204,41 @@ def _pictures(
 
 
 def _sort(
-    model: PictureModel | None, pictures: list[Corrected], settings: ObjectsSettings, work: FileWork, scales: Scales
+    model: PictureModel | None,
+    pictures: list[Corrected],
+    settings: ObjectsSettings,
+    work: FileWork,
+    scales: Scales,
+    strangers: bool = True,
 ) -> Sorting:
     count = sum(len(picture.found.ids) for picture in pictures)
     if count and not settings.preview:
         description = joined([picture.found.description for picture in pictures if len(picture.found.ids)])
         description, settings = scales.compared(description, settings, model)
         if model:
-            return predict(model, description, settings, work.runtime)
-        return fit("objects", description, settings, work.runtime)
+            sorting = predict(model, description, settings, work.runtime, strangers)
+        else:
+            deep = partial(deep_description, pictures, FeatureParameters.of(settings), work)
+            sorting = fit("objects", description, settings, work.runtime, _labelled(pictures), deep)
+        ends = np.cumsum([len(picture.found.ids) for picture in pictures])
+        for picture, ignored in zip(pictures, np.split(sorting.ignored, ends[:-1]), strict=True):
+            picture.drop(ignored, "ignored, or like one that is")
+        return sorting
     if model:
         return unsorted(count, len(model.centres), model)
     if not settings.preview and settings.k != "auto":
         raise InputError(f"No objects were found, so there cannot be {settings.k} classes.")
     empty = PictureModel(task="objects", settings=inherited_settings(settings), centres=np.empty((0, 1)))
     return unsorted(count, min(count, 1), empty)
+
+
+def _labelled(pictures: list[Corrected]) -> Labelled:
+    labels, first = [], 0
+    for picture in pictures:
+        rows = {own: first + at for at, own in enumerate(picture.found.ids.tolist())} if picture.labelled else {}
+        labels += [(rows[own], label.name, label.line) for label, own in picture.labelled if own in rows]
+        first += len(picture.found.ids)
+    return Labelled.of(labels)
 
 
 def _scenes(pictures: list[Corrected], kept: KeptWork, scales: Scales) -> list[Scene]:

@@ -49,7 +49,7 @@ class ClassMeans(NamedTuple):
 class Samples(NamedTuple):
     """Every object or image, or a draw of the rows or pixels."""
 
-    classes: np.ndarray  # from 1
+    classes: np.ndarray  # from 1; 0 for a stranger, or a picture or row that is ignored
     confidence: np.ndarray  # 0 to 1
     features: np.ndarray  # a row per sample
     traits: dict[str, np.ndarray]  # named, readable values: measurements, channels or columns
@@ -90,8 +90,8 @@ class Outcome:
 
     @property
     def names(self) -> list[str]:
-        """Of the classes; empty for one that has none."""
-        return getattr(self.model, "names", None) or [""] * len(self.counts)
+        """Each class's name, or empty text."""
+        return self.model.class_names(len(self.counts))
 
     def table(self) -> "DataFrame":
         from pandas import DataFrame

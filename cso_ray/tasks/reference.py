@@ -48,7 +48,7 @@ class Reference(NamedTuple):
 def reference_scales(option: str, findings: list[Finding], sorting: Sorting) -> tuple[list[Scale | None], list[str]]:
     """Each picture's scale, and notes that name the pictures which get none."""
     reference, scales, lacking = Reference.parse(option), [], defaultdict(list)
-    is_reference = sorting.classes == reference.class_among(list(getattr(sorting.model, "names", [])))
+    is_reference = sorting.classes == reference.class_among(sorting.names)
     ends = np.cumsum([len(found.ids) for found in findings])
     for found, own in zip(findings, np.split(is_reference, ends[:-1]), strict=True):
         size, why_not = reference.pixel_size(found.columns, own, found.outlines.shape)

@@ -55,8 +55,6 @@ def _inputs():
 @pytest.mark.parametrize("model", [path.stem for path in sorted(FEATURES.glob("*.npz"))])
 def test_the_same_pixels_and_outlines_get_the_same_classes_and_confidence(model):
     """The inputs are new to each model, so any change to a feature moves their confidence."""
-    if "deep" in model:
-        pytest.importorskip("transformers")
     expected = pd.read_csv(FEATURES / "expected.csv").query("model == @model")
     name = expected["input"].iloc[0]
     mask = FEATURES / f"{name.removesuffix('16')}.objects.tif"

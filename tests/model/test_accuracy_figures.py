@@ -264,18 +264,7 @@ COLOUR = ("astronaut", "chelsea", "coffee", "rocket", "immunohistochemistry", "h
 GREY = ("brick", "grass", "gravel", "camera", "moon", "coins")
 
 
-@pytest.mark.parametrize(("names", "least"), [(COLOUR, 0.8), (GREY, 0.65)])
-def test_photographs(names, least):
-    pictures, classes = photographs(names, 6, np.random.default_rng(0))
-    assert figure(f"photographs like {names[0]}", accuracy(classes, cluster_images(pictures, 6).classes)) >= least
-
-
 @pytest.mark.parametrize("names", [COLOUR, GREY])
-def test_photographs_by_the_real_deep_model(names):
-    hub = pytest.importorskip("huggingface_hub")
-    pytest.importorskip("torch")
-    if not isinstance(hub.try_to_load_from_cache("facebook/dinov2-small", "model.safetensors"), str):
-        pytest.skip("facebook/dinov2-small is not in the cache; one run with --by deep fetches it")
+def test_photographs(names):
     pictures, classes = photographs(names, 6, np.random.default_rng(0))
-    result = cluster_images(pictures, 6, by="deep")
-    assert figure(f"deep, like {names[0]}", accuracy(classes, result.classes)) >= 0.95
+    assert figure(f"photographs like {names[0]}", accuracy(classes, cluster_images(pictures, 6).classes)) >= 0.95

@@ -14,9 +14,9 @@ from pycocotools.coco import COCO
 from python_calamine import CalamineWorkbook
 
 from cso_ray import InputError, apply_model, cluster_images, cluster_objects, cluster_pixels, cluster_table
+from cso_ray.io.class_folders import class_folders
 from cso_ray.report.colours import CLASS_COLOURS
 from cso_ray.report.exports import xlsx
-from cso_ray.report.exports.crops import class_folders
 from cso_ray.settings.results import EXPORTS
 
 NAMES = ["=SUM(A1) ../größe", "<r>b & c 🌱</r>", ""]

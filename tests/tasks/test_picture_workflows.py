@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from cso_ray import InputError, apply_model, cluster_images, cluster_objects
 from cso_ray.comparison.lettering import UPRIGHT_FONTS, Variation, draw_sheet
-from cso_ray.features import deep
 from cso_ray.io import pictures
 from cso_ray.tasks import finding
 
@@ -204,10 +203,3 @@ def test_more_samples_than_exemplars_are_placed_among_them(shared_data, monkeypa
     path = shared_data / "images" / "letters_az520.png"
     result = cluster_objects(path, 26, truth=str(path.with_suffix(".truth.csv")))
     assert result.summary["features"]["embedded"] and result.accuracy > 0.88
-
-
-@pytest.mark.parametrize("cluster", [cluster_objects, cluster_images])
-def test_deep_without_its_extra_says_how_to_install_it(letters, monkeypatch, cluster):
-    monkeypatch.setattr(deep, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"pip install '\.\[deep\]'"):
-        cluster(letters, 1, by="deep")

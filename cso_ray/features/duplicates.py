@@ -1,0 +1,52 @@
+"""Pictures that are copies of earlier ones, perhaps resized, recompressed or a little lighter."""
+
+import numpy as np
+from PIL import Image
+
+from cso_ray.kernels.neighbours import nearest_rows
+
+_SIDE = 16
+_NEAR = 0.04  # the root mean square difference, as a share of the pictures' own contrast
+_SAME_LEVEL, _SAME_ASPECT = 0.2, 0.03  # the greatest differences in log brightness and log aspect ratio
+_LEAST_CONTRAST = 4  # of 255
+_WINDOW = 2048
+_CANDIDATES = 4
+_TILT = np.repeat(np.indices((_SIDE, _SIDE), np.float32).sum(axis=0) ** 2, 3)
+
+
+def signature(rgb: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(rgb).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)).ravel()
+
+
+def originals(signatures: np.ndarray, aspects: np.ndarray) -> np.ndarray:
+    """For each picture, the first one that it is a copy of, or -1."""
+    found = np.arange(len(signatures))
+    # Copies agree in where their light lies, so that only pictures that are close in this order need be compared.
+    order = np.argsort(np.concatenate([_patterns(part)[0] @ _TILT for part in _windows(signatures, 1)]))
+    for rows in _windows(order, 2):
+        patterns, levels = _patterns(signatures[rows])
+        coarse = patterns.reshape(len(rows), _SIDE // 2, 2, _SIDE // 2, 2, 3).sum(axis=(2, 4, 5))
+        near = nearest_rows(coarse := coarse.reshape(len(rows), -1), coarse, _CANDIDATES + 1)[0]
+        for other in near.T:
+            is_copy = np.linalg.norm(patterns - patterns[other], axis=1) < _NEAR
+            is_copy &= np.abs(levels - levels[other]).max(axis=1) < _SAME_LEVEL
+            is_copy &= np.abs(np.log(aspects[rows] / aspects[rows[other]])) < _SAME_ASPECT
+            pairs = np.sort([rows[is_copy], rows[other[is_copy]]], axis=0)
+            np.minimum.at(found, pairs[1], pairs[0])
+    while (found != found[found]).any():
+        found = found[found]
+    return np.where(found == np.arange(len(found)), -1, found)
+
+
+def _windows(rows: np.ndarray, overlap: int) -> list[np.ndarray]:
+    last = max(len(rows) - (overlap - 1) * _WINDOW, 1)
+    return [rows[first : first + overlap * _WINDOW] for first in range(0, last, _WINDOW)]
+
+
+def _patterns(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each signature without its mean colour and at about unit length, and the log of that colour."""
+    pixels = signatures.reshape(len(signatures), -1, 3).astype(np.float32)
+    means = np.einsum("npc->nc", pixels) / _SIDE**2
+    patterns = (pixels - means[:, None]).reshape(len(pixels), -1)
+    lengths = np.maximum(np.linalg.norm(patterns, axis=1, keepdims=True), _LEAST_CONTRAST * patterns.shape[1] ** 0.5)
+    return patterns / lengths, np.log(means + _LEAST_CONTRAST)
