@@ -1,124 +1,102 @@
-"""How kernels are compiled, and where the machine code is kept."""
+"""Kernels: functions that numba compiles on first use, and whose machine code later runs load without numba.
 
-import atexit
-import hashlib
-import os
-import pickle
-import shutil
-import stat
-import tempfile
+Importing numba would take a third of a small job's time.
+"""
+
+import ctypes
+import struct
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
+from functools import update_wrapper
+from threading import Lock
 from typing import Any
 
-import numba
-from numba.core import event
-from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
-from numba.core.sigutils import normalize_signature
-from numba.misc.appdirs import user_cache_dir
+import numpy as np
 
-from cso_ray.kernels.fingerprint import fingerprint, source_digest
+from cso_ray.kernels.fingerprint import Callee, fingerprint
+from cso_ray.kernels.machine_code import cached, loaded
 
-_HERE = Path(__file__).parent
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-# No kernel allocates, so none needs numba's reference counts; without them it compiles and runs faster.
-_COMMON = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_C_ORDER, _FORTRAN_ORDER, _ALIGNED_AND_WRITEABLE = 0x1, 0x2, 0x500  # numpy's flags
+_RESULT_BYTES = 128
+_listeners: list[Callable[[], None]] = []
+_loading = Lock()
 
 
-@cache
-def cache_folder() -> Path:
-    """The first writable place of NUMBA_CACHE_DIR, the package and the user's cache; else one among temporary files."""
-    for place in filter(None, (numba.config.CACHE_DIR, _HERE / "__pycache__", user_cache_dir("cso-ray"))):
-        with suppress(OSError):
-            Path(place).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=place).close()
-            return Path(place)
-    with suppress(OSError, AttributeError):  # Windows has no getuid
-        private = Path(tempfile.gettempdir(), f"cso-ray-{os.getuid()}")
-        private.mkdir(0o700, exist_ok=True)
-        # What is cached gets run, so nobody else may have a way in.
-        if (found := private.lstat()).st_uid == os.getuid() and found.st_mode == stat.S_IFDIR | 0o700:
-            return private
-    temporary = tempfile.mkdtemp(prefix="cso-ray-")
-    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-    return Path(temporary)
+class Kernel(Callee):
+    """Takes arrays, numbers and named tuples of them. It runs without the GIL, and allocates nothing."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        update_wrapper(self, function)
+        self._versions: dict[tuple[Any, ...], Callable[[list[Any]], Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        kinds: list[Any] = []
+        words: list[Any] = []
+        _flatten(arguments, kinds, words)
+        if (version := self._versions.get(key := tuple(kinds))) is None:
+            with _loading:
+                version = self._versions[key] = self._versions.get(key) or self._load(key, arguments)
+        return version(words)
+
+    def _load(self, kinds: tuple[Any, ...], arguments: tuple[Any, ...]) -> Callable[[list[Any]], Any]:
+        def compile_anew() -> Any:
+            for listener in _listeners:
+                listener()
+            from cso_ray.kernels.jit import compile_kernel
+
+            return compile_kernel(self, arguments)
+
+        # Python's numbers and numpy's of the same type share their code.
+        named = tuple(np.dtype(kind) if isinstance(kind, type) else kind for kind in kinds)
+        code = cached(f"{self.function.__name__}-{fingerprint(self, named)}", compile_anew)
+        function, pack, unpack = (
+            loaded(code),
+            struct.Struct(code.arguments).pack,
+            struct.Struct(code.result).unpack_from,
+        )
+
+        def call(words: list[Any]) -> Any:
+            result, error = (ctypes.c_char * _RESULT_BYTES)(), ctypes.c_void_p()
+            if function(result, ctypes.byref(error), pack(*words)) > 0:
+                raise RuntimeError(f"The kernel {self.function.__name__} raised an exception.")
+            values = unpack(result)
+            return values if len(values) > 1 else values[0] if values else None
+
+        return call
 
 
-class KernelCache(NullCache):
-    """One file for each fingerprint, written whole and read only if its checksum holds.
-
-    numba's own cache numbers its files in an index, which two processes can fill with each other's code.
-    """
-
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        key = fingerprint(self._compiled, normalize_signature(signature)[0], codegen.magic_tuple())
-        return cache_folder() / "cso-ray" / f"{self._compiled.__name__}-{key}.kernel"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # numba would first load its whole compiler. Kernels that allocate nothing need none of it.
-        path = self._path(signature, context.codegen())
-        with suppress(OSError):
-            stored = path.read_bytes()
-            checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-            if checksum == _checksum(path, payload):
-                return CompileResult._rebuild(context, *pickle.loads(payload))
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        if result.library.has_dynamic_globals:  # such code holds addresses of this process
-            return
-        path, payload = self._path(signature, result.codegen), dumps(result._reduce())
-        draft = path.with_suffix(f".{os.urandom(8).hex()}")
-        with suppress(OSError):  # on a full disk, the next run compiles again
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(_checksum(path, payload) + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-
-
-def _checksum(path: Path, payload: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + payload).digest()
-
-
-def _compiled(function: Callable[..., Any], **options: bool) -> Any:
-    source_digest(function.__code__.co_filename)  # now, while the file still holds what was imported
-    return numba.njit(**_COMMON, **options)(function)
+def _flatten(values: tuple[Any, ...], kinds: list[Any], words: list[Any]) -> None:
+    """Note each value's type, and the number that passes it. An array passes as the address of its object."""
+    for value in values:
+        if isinstance(value, np.ndarray):
+            flags = value.flags.num
+            kinds.append(
+                (value.dtype, value.ndim, flags & _ALIGNED_AND_WRITEABLE, flags & _C_ORDER or flags & _FORTRAN_ORDER)
+            )
+            words.append(id(value))
+        elif isinstance(value, tuple):
+            kinds.append((type(value), len(value)))
+            _flatten(value, kinds, words)
+        else:
+            kinds.append(type(value))
+            words.append(value)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
-    compiled = _compiled(function)
-    compiled._cache = KernelCache(compiled)
-    return compiled
+    """Compile a function that Python calls: on first use, for each set of argument types, cached on disk."""
+    return Kernel(function)
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return _compiled(function, no_cpython_wrapper=True)
+    return Callee(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """An `inner` function small enough to be copied into its callers' loops."""
-    return _compiled(function, no_cpython_wrapper=True, forceinline=True)
+    return Callee(function, is_inline=True)
 
 
 def on_compile(callback: Callable[[], None]) -> None:
     """Have `callback` called whenever a kernel is not in the cache and has to be compiled."""
-
-    class Announcer(event.Listener):
-        def on_start(self, _: event.Event) -> None:
-            callback()
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
+    _listeners.append(callback)

@@ -1,17 +1,17 @@
 """Each `run` imports a small package afresh, as a new process would, and says whether its kernel was compiled."""
 
 import importlib
+import os
 import shutil
+import subprocess
 import sys
 from collections import namedtuple
 
-import numba
 import numpy as np
 import pytest
-from llvmlite import binding
 
 from cso_ray.kernels import compile as compiling
-from cso_ray.kernels import fingerprint, simd
+from cso_ray.kernels import fingerprint, machine_code, simd
 
 SOURCES = {
     "__init__": "",
@@ -40,6 +40,7 @@ def add(x):
 class Toy:
     def __init__(self, folder):
         self.package, self.cache = folder / "toy", folder / "cache"
+        self.compilations = []
         self.package.mkdir()
         for name, text in SOURCES.items():
             (self.package / f"{name}.py").write_text(text)
@@ -55,8 +56,8 @@ class Toy:
         return importlib.import_module("toy.main").add
 
     def run(self, argument=0):
-        add = self.kernel()
-        return add(argument), "compiled" if add.stats.cache_misses else "loaded"
+        add, before = self.kernel(), len(self.compilations)
+        return add(argument), "compiled" if len(self.compilations) > before else "loaded"
 
 
 @pytest.fixture
@@ -64,7 +65,8 @@ def toy(tmp_path, monkeypatch):
     toy = Toy(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(compiling, "cache_folder", lambda: toy.cache)
+    monkeypatch.setattr(machine_code, "cache_folder", lambda: toy.cache)
+    monkeypatch.setattr(compiling, "_listeners", [lambda: toy.compilations.append(1)])
     assert toy.run() == (11111, "compiled")
     return toy
 
@@ -104,20 +106,24 @@ def test_a_damaged_file_is_replaced(toy, damage):
     assert [toy.run(), toy.run()] == [(11111, "compiled"), (11111, "loaded")]
 
 
-def test_two_first_runs_at_once_keep_their_own_code(toy, monkeypatch):
+def test_first_runs_at_once_compile_once_and_later_ones_need_no_numba(toy):
     shutil.rmtree(toy.cache)
-    first, others = toy.kernel(), [toy.kernel(), toy.kernel()]
-    replace = type(toy.cache).replace
+    code = "import sys, toy.main; print(toy.main.add(0), 'numba' in sys.modules)"
+    options = {
+        "env": os.environ | {"NUMBA_CACHE_DIR": str(toy.cache)},
+        "cwd": toy.package.parent,
+        "stdout": subprocess.PIPE,
+    }
+    runs = [subprocess.Popen([sys.executable, "-B", "-c", code], **options) for _ in range(3)]
+    assert sorted(run.communicate()[0] for run in runs) == [b"11111 False\n", b"11111 False\n", b"11111 True\n"]
 
-    def let_the_others_finish(draft, path):
-        while others:
-            others.pop()(0.5 if others else 0)
-        return replace(draft, path)
 
-    monkeypatch.setattr(type(toy.cache), "replace", let_the_others_finish)
-    assert first(0) == 11111
-    assert [toy.run(), toy.run(0.5)] == [(11111, "loaded"), (11111.5, "loaded")]
-    assert [path.suffix for path in toy.cache.glob("*/*")] == [".kernel"] * 2
+def test_each_type_of_argument_has_its_own_code(toy):
+    assert [toy.run(0.5), toy.run(np.int64(1)), toy.run(0.25)] == [
+        (11111.5, "compiled"),
+        (11112, "loaded"),
+        (11111.25, "loaded"),
+    ]
 
 
 def test_a_cache_that_cannot_be_written_stops_nothing(toy):
@@ -126,21 +132,55 @@ def test_a_cache_that_cannot_be_written_stops_nothing(toy):
     assert toy.run() == (11111, "compiled")
 
 
-@pytest.mark.parametrize("name", ["lanes", "store_columns"])
-def test_hosts_of_different_vector_widths_share_no_code(name, monkeypatch):
-    """With NUMBA_CPU_NAME=generic, numba takes them for one processor."""
+def test_hosts_of_different_vector_widths_share_no_code(monkeypatch):
+    def on_host(lanes):
+        monkeypatch.setattr(simd, "LANES", lanes)
+        return fingerprint.fingerprint(simd.store_columns, ())
 
-    def on_host(*features):
-        monkeypatch.setattr(binding, "get_host_cpu_features", lambda: dict.fromkeys(features, True))
-        monkeypatch.setattr(numba.extending, "lower_builtin", lambda *_: lambda function: function)
-        monkeypatch.setattr(numba.extending, "type_callable", lambda *_: lambda function: function)
-        module = importlib.util.module_from_spec(simd.__spec__)
-        simd.__spec__.loader.exec_module(module)
-        return fingerprint.fingerprint(getattr(module, name), (), "generic")
-
-    assert on_host("avx") == on_host("avx") != on_host("avx", "avx512f")
+    assert on_host(8) == on_host(8) != on_host(16)
+    monkeypatch.setattr(fingerprint, "host", lambda: ("x86_64", "another", "+avx"))
+    other = on_host(8)
+    monkeypatch.undo()
+    assert other != on_host(8)
 
 
 def test_the_order_of_an_arguments_fields_counts():
-    types = [numba.typeof(namedtuple("Pair", fields)(np.ones(1), np.ones(1))) for fields in ("a b", "b a")]
-    assert len({fingerprint.fingerprint(None, [kind], "generic") for kind in types}) == 2
+    kinds = [((namedtuple("Pair", fields), 2),) for fields in ("a b", "b a")]
+    assert len({fingerprint.fingerprint(None, kind) for kind in kinds}) == 2
+
+
+Mixed = namedtuple("Mixed", "flag values small")
+
+
+@compiling.kernel
+def _summed(mixed, large, out):
+    for row in range(mixed.values.shape[0]):
+        for column in range(mixed.values.shape[1]):
+            out[row] += mixed.values[row, column] * mixed.small * mixed.flag
+    return mixed.values.size, large - np.uint64(1), mixed.small, not mixed.flag
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::2, 1:], np.s_[:0]])
+@pytest.mark.parametrize("order", "CF")
+def test_arguments_and_results_cross_whole(view, order):
+    """This rests on numba's calling convention and on numpy's layout of an array. If either moves, mend jit.py."""
+    values = np.arange(24, dtype=np.int16).reshape(6, 4).copy(order)[view]
+    out = np.zeros(len(values))
+    assert _summed(Mixed(True, values, np.float32(0.5)), np.uint64(2**64 - 1), out) == (
+        values.size,
+        2**64 - 2,
+        0.5,
+        False,
+    )
+    assert out.tolist() == (values.sum(axis=1) / 2).tolist()
+
+
+@compiling.kernel
+def _stepped(step):
+    return len(range(0, 9, step))
+
+
+def test_an_exception_in_a_kernel_is_raised():
+    assert _stepped(2) == 5
+    with pytest.raises(RuntimeError, match="_stepped"):
+        _stepped(0)

@@ -22,11 +22,9 @@ class Worker:
     """Runs one call at a time on one CPU: an island's epoch, a picture or a whole job."""
 
     def __init__(self, environment: dict[str, str]) -> None:
-        from cso_ray.parallel.ray.compiling import compile_in_turn  # The coordinator starts sooner without numba.
 
         os.environ.update(environment, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
         threadpool_limits(1)
-        compile_in_turn()
         self._values: dict[int, Any] = {}
 
     @ray.method(concurrency_group="heartbeat")
