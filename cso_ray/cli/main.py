@@ -22,6 +22,7 @@ COMMANDS = {
         "single:images": "Cluster whole pictures.",
         "single:table": "Cluster the rows of CSV, TSV, Excel, Parquet or .npy files.",
         "single:apply": "Give new inputs the classes of a saved model.",
+        "review:review": "Open a result in a browser, to correct it and teach it.",
     },
     "Batches": {
         "batch:run": "Run a YAML batch here, or on a Ray cluster.",

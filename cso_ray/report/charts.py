@@ -86,7 +86,7 @@ def line_chart(
 def bar_chart(names: list[str], values: np.ndarray, colours: np.ndarray, label: str) -> Markup:
     """Horizontal bars from zero, each with its value."""
     names = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
-    left = 12 + 7 * max(map(len, names), default=0)
+    left = 18 + 8 * max(map(len, names), default=0)
     x = Axis(np.append(values, 0), left, WIDTH - 76)
     pitch = 26 if len(names) <= 12 else 17
     parts = [text_at(0, 13, label, "start")]
