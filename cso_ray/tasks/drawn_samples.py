@@ -1,5 +1,6 @@
 """What the page shows of rows and pixels, which are too many to list."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,11 @@ def drawn_samples(
     names: list[str],
     scale: Any = 1,
     row_numbers: np.ndarray | None = None,
+    classes_of: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None,
 ) -> Samples:
     """The centres, which the files hold too, and for the map a draw by weight that holds some of every class."""
     samples, weights = coreset
-    classes, confidence = label(samples, centres)
+    classes, confidence = classes_of(samples) if classes_of else label(samples, centres)
     size = min(_DRAWN, _DRAWN_CELLS // samples.shape[1])
     if len(samples) > size:
         least = min(_DRAWN_OF_A_RARE_CLASS, size / len(centres)) / np.bincount(classes)[classes]

@@ -1,10 +1,13 @@
 """`table`: the rows of one table, which may lie in many files."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from cso_ray.errors import Failure, InputError
+from cso_ray.io.labels import read_labels
 from cso_ray.io.sources import Source
 from cso_ray.io.tables.columns import Columns, choose_columns, element_names, model_columns
 from cso_ray.io.tables.formats import open_table, table_in_memory
@@ -15,6 +18,7 @@ from cso_ray.model.accuracy import accuracy
 from cso_ray.model.choose_k import choose_k
 from cso_ray.model.classify import classify
 from cso_ray.model.models import TableModel, inherited_settings
+from cso_ray.model.tables import classes_of
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.shards import ColumnMoments, Shards
@@ -22,6 +26,7 @@ from cso_ray.search.statistics import evaluate
 from cso_ray.settings.table import TableSettings
 from cso_ray.tasks.drawn_samples import drawn_samples
 from cso_ray.tasks.job import Job
+from cso_ray.tasks.table_labels import evaluate_classes, place_rows, teach_rows
 from cso_ray.tasks.table_outputs import TableOutcome, added_names
 from cso_ray.tasks.table_samples import ShardReader
 
@@ -39,27 +44,42 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
     first, columns = _columns(items, given, settings, model)
     names = element_names(columns.used, columns.lengths)
     truth = read_truth(job.side_inputs["truth"][0], ["class"])["class"] if settings.truth else None
+    labels = read_labels(job.side_inputs["labels"][0], "table") if settings.labels else []
     failures: list[Failure] = []
 
     # Text is slow to read again, and data in memory is there anyway.
     hold = len(items) == 1 and (isinstance(first, TextTable) or first is items[0])
-    reader = ShardReader(given, columns, marks_gaps=hold or bool(settings.truth))
+    reader = ShardReader(given, columns, marks_gaps=hold or bool(settings.truth or labels))
     shards = Shards.survey(Parts(items, runtime), reader, failures, hold=hold)
     gaps = sum(skipped.gaps for skipped in shards.remarks)
     _check_rows(shards.moments, gaps, first.name, columns, truth, 0 if model or settings.k == "auto" else settings.k)
+    if labels and failures:
+        raise InputError(f"Labels count rows, so every file must be read. {failures[0].reason}")
+    has_gap = np.concatenate([np.zeros(0, bool), *(rows for skipped in shards.remarks for rows in skipped.gap_rows)])
+    labelled, label_notes = place_rows(labels, has_gap)
     scale = model.scale if model else _scale(shards.moments, settings.scale)
     if (scale != 1).any():
         shards.divide(scale)
 
     coreset, choice = shards.rows_to_search(0 if settings.k == "auto" else settings.k, settings.seed), None
-    notes = _notes(first, columns, shards)
+    notes, held = _notes(first, columns, shards) + label_notes, None
     if model:
         solution, totals = evaluate(shards, model.centres.astype(float), settings.squared, labels=truth is not None)
     else:
         solution, totals, choice, found = classify(shards, coreset, settings, choose_k, labels=truth is not None)
-        notes += _swamping(shards.moments, names) + found
         fitted: dict[str, Any] = {"scale": scale, "columns": columns.used, "vector_lengths": columns.lengths}
         model = TableModel(task="table", settings=inherited_settings(settings), centres=solution.centres, **fitted)
+        if labelled.names:
+            model, solution, held = teach_rows(model, solution, shards, coreset, labelled, has_gap, settings)
+        if model.taught:
+            choice, notes = None, [*notes, "The labels weighted the columns."]
+        else:
+            notes += _swamping(shards.moments, names) + found
+    if held or model.taught or model.debris:
+        solution, totals = evaluate_classes(shards, model, solution, settings.squared, held)
+    if held and model.taught:  # its centres are the means of the rows that it learned from, and should be of all
+        model = replace(model, centres=model.centres + totals.offsets[0] / np.maximum(totals.mass, 1e-300)[:, None])
+        solution, totals = evaluate_classes(shards, model, solution, settings.squared, held)
 
     outcome = TableOutcome(
         settings=settings,
@@ -67,9 +87,18 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
         model=model,
         counts=totals.members,
         samples=drawn_samples(
-            coreset, solution.centres, totals.mass, shards.moments, names, scale, _row_numbers(shards)
+            coreset,
+            solution.centres,
+            totals.mass,
+            shards.moments,
+            names,
+            scale,
+            _row_numbers(shards),
+            partial(classes_of, model),
         ),
         class_moments=totals.means_and_deviations(solution.centres, totals.members) * scale,
+        held=held,
+        lengths=[rows + skipped.gaps for rows, skipped in zip(shards.lengths, shards.remarks, strict=True)],
         reader=reader,
         shards=list(shards.parts.items),
         several=len(items) > 1,
@@ -80,7 +109,7 @@ def run(job: Job, runtime: Runtime) -> TableOutcome:
     )
     outcome.facts |= {"class_column": added_names(first)[0], "rows_with_gaps": gaps}
     if truth is not None:
-        truth = truth[~np.concatenate([rows for skipped in shards.remarks for rows in skipped.gap_rows])]
+        truth = truth[~has_gap]
         if (known := truth != "").any():
             outcome.accuracy = accuracy(truth[known], np.concatenate(totals.labels)[known])
     return outcome

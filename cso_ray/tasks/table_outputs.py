@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,19 +12,22 @@ import pyarrow as pa
 from cso_ray.io.csv_cells import name_key, unused_name
 from cso_ray.io.encode import csv_bytes
 from cso_ray.io.publish import Content
-from cso_ray.io.tables.arrow import from_numpy, with_nulls
+from cso_ray.io.tables.arrow import from_numpy, texts, with_nulls
 from cso_ray.io.tables.columns import element_names, find_columns
 from cso_ray.io.tables.numbers import batch_numbers
 from cso_ray.io.tables.table import Table
 from cso_ray.io.tables.writers import TableWriter, data_frame
 from cso_ray.model.models import TableModel
+from cso_ray.model.tables import classes_of
 from cso_ray.parallel.pool import Pool
-from cso_ray.search.statistics import label
 from cso_ray.tasks.outcome import Outcome
+from cso_ray.tasks.table_labels import Held
 from cso_ray.tasks.table_samples import ShardReader, without_gaps
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+Batch = tuple[int, pa.RecordBatch]  # with its first row, counted from 0 over all shards
 
 
 @dataclass(kw_only=True, eq=False)
@@ -32,17 +36,20 @@ class TableOutcome(Outcome):
     reader: ShardReader
     shards: list[Any]  # sources, or one table in memory
     several: bool  # whether several were given, even if only one could be read
+    lengths: list[int]  # the rows of each shard
+    held: Held | None
 
     def files(self, pool: Pool) -> Iterator[tuple[str, Content]]:
-        for shard, table in zip(self.shards, map(self.reader.open, self.shards), strict=True):
+        for shard, (table, batches) in zip(self.shards, self._opened(), strict=True):
             numeric = find_columns(table, self.reader.columns.used)
             writer = TableWriter(table, added_names(table), numeric, own_format=self.several)
             name = f"rows/{shard.stem}{table.written_suffix or shard.suffix}" if self.several else "rows.csv"
-            yield name, writer.chunks(table.batches(), partial(self._labelled, table), pool.map)
+            yield name, writer.chunks(batches, partial(self._labelled, table), pool.map)
         names, counts = element_names(self.reader.columns.used, self.reader.columns.lengths), self.counts
         keys, centres = set(map(name_key, names)), self.model.centres * self.model.scale
         columns = {unused_name("class", keys): np.arange(1, len(counts) + 1), unused_name("rows", keys): counts}
-        yield "centres.csv", csv_bytes(columns | dict(zip(names, centres.T, strict=True)))
+        columns |= dict(zip(names, centres.T, strict=True))
+        yield "centres.csv", csv_bytes(columns | ({unused_name("name", keys): self.names} if self.model.names else {}))
 
     def tables(self) -> dict[str, dict[str, Any]]:
         frame = self.table()
@@ -52,21 +59,35 @@ class TableOutcome(Outcome):
         import pandas as pd
 
         frames = []
-        for table in map(self.reader.open, self.shards):
-            if labelled := [self._labelled(table, batch) for batch in table.batches()]:
+        for table, batches in self._opened():
+            if labelled := [self._labelled(table, batch) for batch in batches]:
                 frames.append(data_frame(table, labelled, set(find_columns(table, self.reader.columns.used))))
         return frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
 
-    def _labelled(self, table: Table, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def _opened(self) -> Iterator[tuple[Table, Iterator[Batch]]]:
+        def numbered(table: Table, first: int) -> Iterator[Batch]:
+            for batch in table.batches():
+                yield first, batch
+                first += batch.num_rows
+
+        tables = zip(map(self.reader.open, self.shards), accumulate(self.lengths, initial=0), strict=False)
+        return ((table, numbered(table, first)) for table, first in tables)
+
+    def _labelled(self, table: Table, numbered: Batch) -> pa.RecordBatch:
+        first, batch = numbered
         numbers, has_gap = without_gaps(batch_numbers(table, batch, self.reader.positions(table)))
         classes, confidence = np.zeros(len(has_gap), np.int32), np.zeros(len(has_gap), np.float32)
         if len(numbers):
             samples = numbers[:, : len(self.model.scale)] / self.model.scale
-            classes[~has_gap], confidence[~has_gap] = label(samples, self.model.centres)
-        added = [from_numpy(classes), with_nulls(from_numpy(confidence.round(4)), has_gap)]
+            classes[~has_gap], confidence[~has_gap] = classes_of(self.model, samples)
+        if held := self.held:
+            own = (first <= held.rows) & (held.rows < first + len(classes))
+            classes[held.rows[own] - first], confidence[held.rows[own] - first] = held.classes[own], 1
+        names = texts(["", *self.names]).take(from_numpy(classes))
+        added = [from_numpy(classes), with_nulls(from_numpy(confidence.round(4)), classes == 0), names]
         return pa.RecordBatch.from_arrays([*batch.columns, *added], [*table.names, *added_names(table)])
 
 
 def added_names(table: Table) -> list[str]:
     keys = set(map(name_key, table.names))
-    return [unused_name(name, keys) for name in ("class", "confidence")]
+    return [unused_name(name, keys) for name in ("class", "confidence", "name")]

@@ -117,7 +117,7 @@ def test_each_shard_keeps_its_format_and_a_bad_one_is_named(tmp_path):
     result.save(tmp_path / "out")
     assert [failure.name for failure in result.failures] == ["a.parquet", "e.csv"]
     assert result.classes.tolist() == [1, 2, 2, 1]
-    labelled = frame.assign(**{"class": np.int32([1, 2]), "confidence": np.float32(1)})
+    labelled = frame.assign(**{"class": np.int32([1, 2]), "confidence": np.float32(1), "name": ""})
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/rows/b.parquet"), labelled)
-    assert pd.read_parquet(tmp_path / "out/rows/c.parquet").shape == (0, 5)
-    assert (tmp_path / "out/rows/d.csv").read_text() == "y;x;id;class;confidence\n20;10,5;02;2;1\n0;0,5;01;1;1\n"
+    assert pd.read_parquet(tmp_path / "out/rows/c.parquet").shape == (0, 6)
+    assert (tmp_path / "out/rows/d.csv").read_text() == "y;x;id;class;confidence;name\n20;10,5;02;2;1;\n0;0,5;01;1;1;\n"

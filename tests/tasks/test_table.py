@@ -190,8 +190,8 @@ def test_every_format_gives_one_answer(tmp_path):
     for data in (frame, numbers.astype(np.float32), *tmp_path.glob("t.*")):
         result = cluster_table(data, 4, effort="quick")
         assert result.cost == expected.cost
-        assert [int(row[-2]) for row in saved(result, tmp_path)[1:]] == expected.classes.tolist()
-    assert cluster_table(frame, 4).table.drop(columns=["class", "confidence"]).equals(frame)
+        assert [int(row[-3]) for row in saved(result, tmp_path)[1:]] == expected.classes.tolist()
+    assert cluster_table(frame, 4).table.drop(columns=["class", "confidence", "name"]).equals(frame)
 
 
 def test_a_stray_word_in_a_data_frame_is_named():

@@ -20,10 +20,14 @@ def to_numpy(values: pa.Array) -> np.ndarray:
     return np.from_dlpack(values)
 
 
+def texts(values: list[str]) -> pa.Array:
+    cells = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+    return pa.Array.from_buffers(pa.string(), len(cells), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(cells))])
+
+
 def text(value: str) -> pa.Scalar:
-    content = value.encode()
-    offsets = np.array([0, len(content)], np.int32)
-    return pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(content)])[0]
+    return texts([value])[0]
 
 
 def is_text(values: pa.Array) -> bool:

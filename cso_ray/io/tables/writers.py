@@ -3,7 +3,7 @@
 import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,20 +20,18 @@ from cso_ray.io.tables.text import TextTable
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Extend = Callable[[pa.RecordBatch], pa.RecordBatch]
+Extend = Callable[[Any], pa.RecordBatch]
 
 
 class TableWriter:
-    """Writes a table with an integer and a float column added: as CSV, or in the table's own format."""
+    """Writes a table with an integer, a float and a text column added: as CSV, or in the table's own format."""
 
     def __init__(self, table: Table, added: list[str], numeric: list[int], *, own_format: bool) -> None:
         self._table, self._added, self._numeric = table, added, set(numeric)
         self._own = table if own_format else None
         self._separator = self._own.separator if isinstance(self._own, TextTable) else ","
 
-    def chunks(
-        self, batches: Iterable[pa.RecordBatch], extend: Extend, each: Callable[..., Iterator[bytes]]
-    ) -> Iterator[bytes]:
+    def chunks(self, batches: Iterable[Any], extend: Extend, each: Callable[..., Iterator[bytes]]) -> Iterator[bytes]:
         """The file. `extend` adds the columns to a batch, on one of the pool's threads."""
         if isinstance(self._own, ParquetTable):
             return self._parquet(self._own, each(extend, batches))
@@ -52,7 +50,7 @@ class TableWriter:
         """Rows quoted only where they must be, which Arrow's writer cannot do."""
         cells = [_cells(column, self._separator, at in self._numeric) for at, column in enumerate(batch.columns)]
         if self._table.decimal == "," != self._separator:
-            cells[-1] = pc.replace_substring(cells[-1], ".", ",")
+            cells[-2] = pc.replace_substring(cells[-2], ".", ",")
         cells[-1] = pc.binary_join_element_wise(cells[-1], text(""), text("\n"))
         return joined(pc.binary_join_element_wise(*cells, text(self._separator)))
 
@@ -60,7 +58,7 @@ class TableWriter:
         from pyarrow import parquet
 
         added = [(name, pa.string()) for name in table.partitions]
-        added += zip(self._added, (pa.int32(), pa.float32()), strict=True)
+        added += zip(self._added, (pa.int32(), pa.float32(), pa.string()), strict=True)
         schema = pa.schema([*table.schema, *added], table.schema.metadata)
         repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
         tap = _Tap()
@@ -72,11 +70,11 @@ class TableWriter:
 
     def _npy(self, table: NpyTable, batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
         dtype, header = np.result_type(table.dtype, np.float32), io.BytesIO()
-        shape = table.rows, len(table.names) + len(self._added)
+        shape = table.rows, len(table.names) + len(self._added) - 1  # it cannot hold the text
         npy.write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": shape})
         yield header.getvalue()
         for batch in batches:
-            yield np.array([to_numpy(column) for column in batch.columns], dtype).T.tobytes()
+            yield np.array([to_numpy(column) for column in batch.columns[:-1]], dtype).T.tobytes()
 
 
 def _gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
