@@ -102,7 +102,7 @@ def members(session: Session, pixels: Pixels, group: str, doubtful: bool, start:
 
 
 def anchors(fit: Fit, number: int) -> list[Json]:
-    """Places to label so as to name a class. The user has not picked them, so they must be its least unusual members."""
+    """Places to label so as to name a class. The user has not picked them, so they are its most usual members."""
     rows = _typical_first(fit, number)
     if not len(rows):
         raise InputError(f"Class {number} has no members, so it cannot be named.")

@@ -1,6 +1,6 @@
 """Time the review app as a user meets it: the real command, and Chromium. Run it on an idle machine.
 
-Usage: python scripts/benchmarks/benchmark_review.py [--pictures 50 1000] [--keep FOLDER]
+Usage: python scripts/benchmarks/benchmark_review.py [--pictures 50 1000] [--by shape,colour,size] [--keep FOLDER]
 
 Each picture has 100 drawn seeds of four kinds. With --keep, a later call reuses the pictures and results.
 Refits and added objects are timed for the first size only.
@@ -49,14 +49,14 @@ def draw_seeds(seed):
     return np.asarray(picture), kinds
 
 
-def made_result(folder, pictures):
+def made_result(folder, pictures, by):
     """A fresh copy of the result, which is made once."""
     inputs, first, copy = (folder / f"{name}{pictures}" for name in ("seeds", "result", "review"))
     if not first.exists():
         inputs.mkdir(parents=True, exist_ok=True)
         for number in range(pictures):
             (inputs / f"{number}.png").write_bytes(png_bytes(draw_seeds(number)[0]))
-        options = ["--segmenter", "threshold", "--min-area", "100", "--backend", "local", "-o", first]
+        options = ["--segmenter", "threshold", "--min-area", "100", "--by", by, "--backend", "local", "-o", first]
         subprocess.run([*COMMAND, "objects", inputs, *options], check=True, stdout=subprocess.DEVNULL)
     shutil.rmtree(copy, ignore_errors=True)
     return shutil.copytree(first, copy)
@@ -99,6 +99,7 @@ def label(name, at):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", nargs="+", type=int, default=[50, 1000])
+    parser.add_argument("--by", default="shape,colour,size", help="with deep, a result takes far longer to make")
     parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
@@ -106,7 +107,7 @@ def main():
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
         for pictures in arguments.pictures:
-            result, openings = made_result((arguments.keep or Path(scratch)).resolve(), pictures), []
+            result, openings = made_result((arguments.keep or Path(scratch)).resolve(), pictures, arguments.by), []
             for _ in range(REPEATS):
                 with first_screen(browser, result) as (_, seconds):
                     openings.append(seconds)

@@ -57,7 +57,7 @@ function showProgress() {
   const { moved, added, leftOut } = overview.changes, noun = overview.noun;
   const parts = [moved && `${counted(moved, noun)} changed class`, added && `${counted(added, noun)} added`,
                  leftOut && `${counted(leftOut, noun)} left out`].filter(Boolean);
-  const idle = overview.labels || edits.length ? "The last refit changed no class." : "";
+  const idle = edits.length ? "The last refit changed no class." : "";
   $("#changes").textContent = refitting ? (overview.pending || overview.fitted ? "Refitting…" : "Getting ready to refit…")
     : overview.pending ? "Some labels are not fitted yet." : parts.length ? `Last refit: ${parts.join(", ")}.` : idle;
   $("#show-changes").hidden = refitting || !(moved || added);
