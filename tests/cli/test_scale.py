@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from microscope import TWO_KINDS, exposed, nuclei, save_ome, save_scaled
+from microscope import TWO_KINDS, exposed, nuclei, save_ome, save_plate, save_scaled
 
 from cso_ray import apply_model, cluster_images, cluster_objects, segment_objects
 from cso_ray.errors import InputError
@@ -107,3 +107,24 @@ def test_images_compare_real_sizes(cli):
     for number, (radius, zoom) in enumerate([(9, 1), (18, 1), (9, 2), (18, 2)]):
         save_scaled(f"{number}.tif", exposed(nuclei(radius, zoom=zoom)[: 60 * zoom, : 60 * zoom], noise=1), 1 / zoom)
     assert cluster_images("*.tif", 2, by="size").classes.tolist() == [1, 2, 1, 2]
+
+
+@pytest.mark.usefixtures("magnified")
+def test_the_metadata_goes_before_the_file_and_after_the_option():
+    save_scaled("wrong.tif", FAR, 7)
+    Path("sizes.csv").write_text("image,pixel_size\nplain.tif,0.25\nwrong.tif,0.5\n40x.tif,\n")
+    files, options = ["plain.tif", "wrong.tif", "40x.tif"], {"metadata": "sizes.csv", "unit": "um"}
+    result = cluster_objects(files, **options)
+    assert result.classes.tolist() == TWO_KINDS * 3 and small_areas(result) == pytest.approx([SMALL_AREA] * 3, rel=0.15)
+    assert [scale["from"] for scale in result.summary["scales"]] == ["the metadata", "the metadata", "the file"]
+    assert len(cluster_objects(files, min_area=120, **options).table) == 12 * 3
+    assert apply_model(result, "plain.tif", metadata="sizes.csv").classes.tolist() == TWO_KINDS
+    assert {scale["pixel_size"] for scale in cluster_objects(files, pixel_size=2, **options).summary["scales"]} == {2}
+    # Without --unit, nothing says that the metadata's sizes are in the files' unit.
+    assert cluster_objects(files, metadata="sizes.csv").table["unit"].tolist() == ["unit"] * 48 + ["px"] * 24
+
+
+def test_the_metadata_names_a_field_and_not_its_files(cli):
+    Path("sizes.csv").write_text("image,pixel_size\nA01,0.5\nA02.tif,2\n")
+    result = cluster_objects(save_plate("plate"), channel_files="DAPI,GFP", metadata="sizes.csv", unit="um")
+    assert [scale["pixel_size"] for scale in result.summary["scales"]] == [0.5, 2]
