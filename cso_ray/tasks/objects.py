@@ -30,9 +30,9 @@ from cso_ray.tasks.kept import KeptWork
 from cso_ray.tasks.label_places import PlacedLabels, place_labels
 from cso_ray.tasks.matching import match_masks
 from cso_ray.tasks.object_outputs import BOX, ObjectsOutcome
+from cso_ray.tasks.object_scales import Pictures, ScaleSources
 from cso_ray.tasks.outcome import Samples, Scene
-from cso_ray.tasks.reference import reference_scales
-from cso_ray.tasks.scale import GivenScales, Scales, Scaling, scaling_of
+from cso_ray.tasks.scale import Scales, Scaling, scaling_of
 from cso_ray.tasks.scoring import score_objects
 from cso_ray.tasks.segmenting import Answer, FileWork, segment_all
 
@@ -49,29 +49,19 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
     given = read_labels(job.side_inputs["labels"][0], "objects") if settings.labels else []
     labels, unplaced = place_labels(given, [item.name for item in inputs])
     work = FileWork(runtime, KeptWork.after(job.earlier), is_lone_file=len(inputs) == 1)
+    sources = ScaleSources(*scaling_of(job, [item.name for item in inputs]))
 
-    scaling, scales_given = scaling_of(job, [item.name for item in inputs])
-    unread = failures
-
-    def find() -> tuple[dict[tuple[int, int], Corrected], Method, list[str], list[Failure]]:
-        method, failures = _method(settings, model, scaling), list(unread)
-        items = [item._replace(scales=own) for item, own in zip(inputs, scales_given, strict=True)]
-        files, method, notes = segment_all(items if method.scaling else inputs, labels, method, work)
-        pictures = _pictures(inputs, files, labels, failures)
-        correct(list(pictures.values()), [labels.get(place, []) for place in pictures], method, work)
-        return pictures, method, notes, failures
-
-    pictures, method, notes, failures = find()
-    reference_model, reference_notes = None, []
+    find = partial(_find, inputs, labels, _method(settings, model, sources.scaling), work, sources, settings)
+    pictures, method, notes, unread = find()
+    reference_model, reference_notes = None, list[str]()
     if settings.reference and not settings.preview:
-        reference_model, reference_notes = _find_references(model, pictures, settings, work, scaling, scales_given)
-        if method.scaling and scaling.limits_unit != PIXELS:  # only now can the area limits be applied
-            pictures, method, notes, failures = find()
-    pictures = _comparable(pictures, scaling, scales_given, failures)
-    sorting = _sort(
-        model, list(pictures.values()), settings, work, _scales(pictures, scaling, scales_given), job.strangers
-    )
-    scales = _scales(pictures, scaling, scales_given)  # sorting may have dropped objects
+        reference_model, reference_notes = _find_references(model, pictures, settings, work, sources)
+        if method.scaling and method.scaling.limits_unit != PIXELS:  # only now can the area limits be applied
+            pictures, method, notes, unread = find()
+    pictures, unscaled = sources.fit_for_model(pictures)
+    failures += unread + unscaled
+    sorting = _sort(model, list(pictures.values()), settings, work, sources.of(pictures), job.strangers)
+    scales = sources.of(pictures)  # sorting may have dropped objects
 
     findings = [picture.found for picture in pictures.values()]
     measured = scaled(_measurements(findings), scales.pixel_sizes())
@@ -145,52 +135,41 @@ def _with_method(
     )
 
 
-def _scales(pictures: dict[tuple[int, int], Corrected], scaling: Scaling, given: list[GivenScales]) -> Scales:
-    found = [picture.found for picture in pictures.values()]
-    scales = [scaling.scale_of(one.header, given[at], page) for (at, page), one in zip(pictures, found, strict=True)]
-    return Scales(scaling, [one.header for one in found], scales, [len(one.ids) for one in found])
+def _find(
+    inputs: list[ObjectsInput],
+    labels: PlacedLabels,
+    method: Method,
+    work: FileWork,
+    sources: ScaleSources,
+    settings: ObjectsSettings,
+) -> tuple[Pictures, Method, list[str], list[Failure]]:
+    """The objects of each picture, with the labels applied; how they were found; and the inputs that failed."""
+    if method.scaling:
+        inputs = [item._replace(scales=own) for item, own in zip(inputs, sources.given, strict=True)]
+    files, method, notes = segment_all(inputs, labels, method, work, for_lengths=bool(settings.reference))
+    failures: list[Failure] = []
+    pictures = _pictures(inputs, files, labels, failures)
+    correct(list(pictures.values()), [labels.get(place, []) for place in pictures], method, work)
+    return pictures, method, notes, failures
 
 
 def _find_references(
-    model: PictureModel | None,
-    pictures: dict[tuple[int, int], Corrected],
-    settings: ObjectsSettings,
-    work: FileWork,
-    scaling: Scaling,
-    given: list[GivenScales],
+    model: PictureModel | None, pictures: Pictures, settings: ObjectsSettings, work: FileWork, sources: ScaleSources
 ) -> tuple[PictureModel, list[str]]:
-    """Sort without sizes, and enter in `given` the scale of each picture that has a reference."""
+    """Sort without sizes, and give each picture that has a reference its scale."""
     assert settings.reference
-    trial = [copy(picture) for picture in pictures.values()]
+    trial, scales = [copy(picture) for picture in pictures.values()], replace(sources.of(pictures), are_final=False)
     if model and model.reference_model:
-        model, scaling = model.reference_model, replace(scaling, compared_in=None)
-    sorting = _sort(model, trial, settings, work, replace(_scales(pictures, scaling, given), are_final=False))
-    scales, notes = reference_scales(settings.reference, [picture.found for picture in trial], sorting)
-    for (at, page), scale in zip(pictures, scales, strict=True):
-        given[at] |= {page: scale} if scale else {}
-    return sorting.model, notes
-
-
-def _comparable(
-    pictures: dict[tuple[int, int], Corrected], scaling: Scaling, given: list[GivenScales], failures: list[Failure]
-) -> dict[tuple[int, int], Corrected]:
-    """The pictures that have the scale which a model needs. The others fail, by name."""
-    scales, kept = _scales(pictures, scaling, given), {}
-    for (place, picture), scale, count in zip(pictures.items(), scales.scales, scales.counts, strict=True):
-        if count and (reason := scaling.unfit_for_model(picture.found.name, scale)):
-            failures.append(Failure(picture.found.name, reason))
-        else:
-            kept[place] = picture
-    if not kept:
-        raise InputError(failures[-len(pictures)].reason)
-    return kept
+        model, scales = model.reference_model, replace(scales, scaling=replace(scales.scaling, compared_in=None))
+    sorting = _sort(model, trial, settings, work, scales)
+    return sorting.model, sources.add_references(settings.reference, dict(zip(pictures, trial, strict=True)), sorting)
 
 
 def _pictures(
     inputs: list[ObjectsInput], files: list[Answer], labels: PlacedLabels, failures: list[Failure]
-) -> dict[tuple[int, int], Corrected]:
+) -> Pictures:
     """The pages that could be read, by the position of their input and their own."""
-    pictures: dict[tuple[int, int], Corrected] = {}
+    pictures: Pictures = {}
     for at, (item, pages) in enumerate(zip(inputs, files, strict=True)):
         if isinstance(pages, InputError):
             failures.append(Failure(item.name, str(pages)))

@@ -24,6 +24,7 @@ from cso_ray.tasks.label_places import PlacedLabels, objects_at
 
 Answer = list[Finding] | InputError  # of one file
 
+_SAME_COUNT = 0.1  # the share by which two segmenters may differ and still have found the same objects
 _MOST_LABELLED = 8  # files whose labels have a say in the choice of segmenter, and of prototypes
 
 
@@ -68,12 +69,17 @@ class FileWork:
         return answers
 
 
-def segment_all(inputs: list[ObjectsInput], labels: PlacedLabels, method: Method, work: FileWork) -> Segmented:
+def segment_all(
+    inputs: list[ObjectsInput], labels: PlacedLabels, method: Method, work: FileWork, for_lengths: bool = False
+) -> Segmented:
+    """`for_lengths` says that the pictures are photos which were taken to measure the objects."""
     notes = []
     if method.settings.segmenter == "auto" and not inputs[0].mask:
         name, reason = "threshold", ""
         if not method.settings.asks_for_threshold:
             name, reason = _choose(_guided(inputs, labels), labels, _using(method, "threshold"), work)
+            if for_lengths and name == "threshold" and (tighter := _without_shadows(inputs, labels, method, work)):
+                return tighter
         method, notes = _using(method, name), [reason] * bool(reason)
     if method.settings.segmenter != "sam" or inputs[0].mask:
         return Segmented(work.find(method._replace(prototypes=None), _guided(inputs, labels)), method, notes)
@@ -104,6 +110,20 @@ def _choose(inputs: list[ObjectsInput], labels: PlacedLabels, method: Method, wo
         if missed.total() > given.total() / 2:
             return "sam", "SAM was chosen, because a threshold missed most of the labelled objects."
     return name, reason
+
+
+def _without_shadows(
+    inputs: list[ObjectsInput], labels: PlacedLabels, method: Method, work: FileWork
+) -> Segmented | None:
+    """SAM's outlines, if it finds what the threshold finds. A threshold takes an object's shadow for a part of it."""
+    plain, tight = (segment_all(inputs, labels, _using(method, name), work) for name in ("threshold", "sam"))
+    counts, misses = [], []
+    for files in plain.files, tight.files:
+        counts.append(sum(len(found.ids) for pages in files if isinstance(pages, list) for found in pages))
+        misses.append(_misses(dict(enumerate(files)), labels)[0])
+    if abs(counts[1] - counts[0]) > _SAME_COUNT * counts[0] or misses[1] - misses[0]:
+        return None
+    return tight._replace(notes=["SAM was chosen, because lengths are wanted and its outlines leave out shadows."])
 
 
 def _by_sam(

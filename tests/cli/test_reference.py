@@ -13,7 +13,7 @@ from cso_ray import apply_model, cluster_objects
 from cso_ray.errors import InputError
 
 LENGTHS = {"coin": 23, "lentil": 7, "pea": 12}  # in millimetres
-OPTIONS = {"labels": "labels.csv", "reference": "coin=23", "unit": "mm"}
+OPTIONS = {"labels": "labels.csv", "reference": "coin=23", "unit": "mm", "segmenter": "threshold"}
 SEEDS = ["lentil", "pea"] * 5
 
 
@@ -36,7 +36,7 @@ def photos(cli):
 
 
 def test_each_photo_is_scaled_by_its_coins_and_seeds_are_sorted_by_their_real_size(cli, photos):
-    table = cli("objects", *photos, "--labels=labels.csv", "--reference=coin=23", "--unit=mm").csv("objects.csv")
+    table = cli("objects", *photos, *(f"--{name}={value}" for name, value in OPTIONS.items())).csv("objects.csv")
     assert table["name"].tolist() == ["coin", *SEEDS] * 2 + ["coin", "coin", *SEEDS]
     np.testing.assert_allclose(table["major_axis"], table["name"].map(LENGTHS), rtol=0.05)
     result = apply_model("out", [photo("new.png", 6), photo("bare.png", 6, [])])
@@ -58,7 +58,10 @@ def test_a_photo_without_a_sure_coin_is_named_and_counted_in_pixels(photos, coin
 
 def test_area_limits_are_applied_once_the_scale_is_known(photos):
     Path("labels.csv").write_text("image,row,col,class\nfar.png,60,60,coin\nfar.png,165,150,pea")
-    assert cluster_objects(photos, min_area=70, **OPTIONS).table["name"].value_counts().to_dict() == {"pea": 15, "coin": 4}
+    assert cluster_objects(photos, min_area=70, **OPTIONS).table["name"].value_counts().to_dict() == {
+        "pea": 15,
+        "coin": 4,
+    }
 
 
 @pytest.mark.parametrize(
