@@ -72,7 +72,7 @@ class PictureModel(Model):
         """How to describe new pictures, whose channels may have other names or places."""
         parameters = replace(self.parameters, channels=channels)
         models = [self, self.reference_model] if self.reference_model else [self]
-        if by_colour := [model for model in models if "colour" in model.parts]:
+        if by_colour := [model for model in models if "colour" in model.all_parts]:
             parameters = replace(parameters, by_channel=bool(by_colour[0].channel_weights))
         if self.reference_model:
             names = dict.fromkeys(name for model in models for name in model.parameters.names)

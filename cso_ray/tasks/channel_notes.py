@@ -42,7 +42,7 @@ def reading_notes(headers: Sequence[Header], is_compared: bool) -> list[str]:
 
 
 def weight_notes(model: PictureModel) -> list[str]:
-    if not (weights := model.channel_weights) or "colour" not in model.parts or len(weights.names) < 2:
+    if not (weights := model.channel_weights) or "colour" not in model.all_parts or len(weights.names) < 2:
         return []
     shares = [f"{name} {share:.0%}" for name, share in weights.shares.items() if share >= _LEAST_SHARE_NAMED]
     return [f"The channels count by how clearly they show groups: {some_of(shares)}."] if shares else []

@@ -55,7 +55,7 @@ class Scaling:
         limits = [(name, getattr(settings, name, None)) for name in ("min_area", "max_area")]
         if model and model.limits_unit and all(model.settings.get(name) == limit for name, limit in limits):
             limits_unit = model.limits_unit  # inherited limits keep their meaning
-        compared_in = (model.unit or run_unit) if model and "size" in model.parts else None
+        compared_in = (model.unit or run_unit) if model and "size" in model.all_parts else None
         return cls(run_unit, pixel_size, limits_unit, has_reference, compared_in)
 
     def given(self, metadata_sizes: dict[int | None, float]) -> GivenScales:

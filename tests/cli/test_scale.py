@@ -82,6 +82,14 @@ class TestScalesOfFiles:
         with pytest.raises(InputError, match="compares sizes in .m, but plain.tif has no scale"):
             apply_model("out", "plain.tif")
 
+    def test_a_model_that_learnt_sizes_from_labels_needs_a_scale_too(self):
+        # Labels that cut across the sizes make the model weigh all features.
+        Path("labels.csv").write_text("row,col,class\n30,30,a\n30,90,b\n30,150,c\n")
+        fitted = cluster_objects("20x.tif", labels="labels.csv", by="shape,size")
+        assert apply_model(fitted, "40x.tif", unknown="never").table["name"][1::2].tolist() == ["b"] * 12
+        with pytest.raises(InputError, match="compares sizes in um"):
+            apply_model(fitted, "plain.tif")
+
     def test_a_model_without_sizes_takes_unscaled_pictures(self):
         result = apply_model(cluster_objects("20x.tif", 1, by="shape", pixel_size=3, unit="mm"), "plain.tif")
         assert set(result.table["unit"]) == {"px"} and "No picture has a scale in mm" in notes(result)
