@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from collections.abc import Callable
 from functools import cache
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
@@ -17,8 +18,9 @@ from cso_ray.errors import InputError
 from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.pool import LocalPool, usable_cores
 from cso_ray.parallel.runtime import Runtime
+from cso_ray.search.level_search import Controls
 from cso_ray.search.solution import Solution
-from cso_ray.search.solve import assign, solve
+from cso_ray.search.solve import as_problem, assign, solve
 from cso_ray.settings.search import SearchSettings
 
 
@@ -28,6 +30,16 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
     Parameters
     ----------
     n_clusters : int
+    init : "k-means++", "random", an array of n_clusters centres, or callable(X, n_clusters, random_state)
+        Where the search starts.
+    n_init : int or "auto"
+        KMeans's name for `restarts`.
+    max_iter : int, optional
+        At most this many generations on a level, within the effort's budget.
+    tol : float
+        End after an epoch that gains less than this share of the cost. With 0 the whole budget is spent.
+    verbose : int
+        Print the cost after each epoch.
     algorithm : "cso", "paper", "ga", "aco" or "pso"
     objective : "squared" (as k-means) or "distance" (the centres are geometric medians)
     effort : "quick", "normal" or "thorough"
@@ -49,15 +61,17 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
     Attributes
     ----------
     cluster_centers_, labels_
-        Labels count from 0.
+        Labels count from 0. The centres are float32 if X is.
     cost_, inertia_
         The objective's value, and the sum of squared distances.
     history_ : list of Record
         Each island's best cost as it fell.
     moves_ : dict
         Seeking moves, tracing moves and migrations, tried and accepted.
-    work_ : float
-        The counted work of the search.
+    n_iter_ : int
+        The generations of the level that was searched last, and at least 1.
+    work_, span_ : float
+        The counted work of the search, and that along its longest chain of steps.
     """
 
     cluster_centers_: np.ndarray
@@ -67,6 +81,11 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         self,
         n_clusters: int = 8,
         *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int | None = None,
+        tol: float = 0.0,
+        verbose: int = 0,
         algorithm: str = "cso",
         objective: str = "squared",
         effort: str = "normal",
@@ -88,6 +107,11 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         algorithm_params: dict[str, Any] | None = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
         self.algorithm = algorithm
         self.objective = objective
         self.effort = effort
@@ -109,26 +133,29 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         self.algorithm_params = algorithm_params
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        if not isinstance(self.n_clusters, numbers.Integral) or int(self.n_clusters) < 1:
-            raise InputError(f"n_clusters cannot be {self.n_clusters!r}: it should be a whole number from 1.")
-        seed = self.random_state
+        k, seed = _whole_number("n_clusters", self.n_clusters), self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        options = {name: value for name, value in vars(self).items() if name in SearchSettings.model_fields}
-        options |= self.algorithm_params or {}
-        settings = SearchSettings.checked(seed=int(seed), workers=self._workers(), **options)
-        samples = self._samples(X, reset=True)
+        settings, samples = self._settings(int(seed)), self._samples(X, reset=True)
+        weights, dtype = _weights(sample_weight, len(samples)), np.float32 if samples.dtype == np.float32 else float
+        max_iter = np.inf if self.max_iter is None else _whole_number("max_iter", self.max_iter)
+        controls, start = Controls(max_iter, self._after_epoch(), dtype), self._start(samples, weights, k, settings)
         with open_runtime(settings) as runtime:
-            weights = _weights(sample_weight, len(samples))
             workers = self._local_runtime() if runtime.pool.backend == "local" else runtime
-            solution = solve(samples, int(self.n_clusters), settings, workers, weights=weights)
-        if len(solution.centres) < self.n_clusters:
-            message = f"There are only {len(solution.centres)} distinct samples, so there are fewer classes than"
-            warnings.warn(f"{message} n_clusters={self.n_clusters}.", ConvergenceWarning, stacklevel=2)
-        self.cluster_centers_, self.labels_ = solution.centres, solution.labels
-        self.cost_, self.inertia_ = solution.cost, solution.inertia
-        self.history_, self.moves_, self.work_ = solution.history, solution.moves, solution.work
-        self._squared, self._n_features_out = settings.squared, len(solution.centres)
+            solution = solve(samples, k, settings, workers, weights=weights, start=start, controls=controls)
+        found = len(solution.centres)
+        if found < k:
+            message = f"There are only {found} distinct samples, so there are fewer classes than n_clusters={k}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        if self.verbose:
+            print(f"Final cost {solution.cost:.8g}.")
+        # As in KMeans, centres that have no member repeat another.
+        self.cluster_centers_ = solution.centres[np.minimum(np.arange(k), found - 1)].astype(dtype)
+        self.labels_, self.cost_, self.inertia_ = solution.labels, solution.cost, solution.inertia
+        self.history_, self.moves_ = solution.history, solution.moves
+        self.work_, self.span_ = solution.work, solution.span
+        self.n_iter_ = max([1, *(record.generation for record in solution.history)])
+        self._squared, self._n_features_out = settings.squared, k
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -150,6 +177,49 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def _settings(self, seed: int) -> SearchSettings:
+        options = {name: value for name, value in vars(self).items() if name in SearchSettings.model_fields}
+        if self.n_init != "auto":
+            options["restarts"] = _whole_number("n_init", self.n_init)
+            if self.restarts not in (1, self.n_init):
+                raise InputError(f"n_init={self.n_init} and restarts={self.restarts} disagree; give only one of them.")
+        return SearchSettings.checked(seed=seed, workers=self._workers(), **options | (self.algorithm_params or {}))
+
+    def _start(self, samples: np.ndarray, weights: np.ndarray | None, k: int, settings: SearchSettings) -> Any:
+        """The first centres of each restart, or None to leave them to the search."""
+        init, rng = self.init, np.random.RandomState(settings.seed % 2**32)
+        if isinstance(init, str) and init not in ("k-means++", "random"):
+            raise InputError(f"init cannot be {init!r}: it should be 'k-means++', 'random', an array or a function.")
+        if (isinstance(init, str) and init == "k-means++") or k > len(samples):
+            return None
+        if settings.algorithm != "cso":
+            raise InputError(f"The algorithm {settings.algorithm!r} has its own start, so it takes no init.")
+        if isinstance(init, str):
+            odds = as_problem(samples, weights, k, True).weights if weights is not None else 1.0
+            with np.errstate(divide="ignore"):
+                draws = [(rng.exponential(size=len(samples)) / odds).argsort()[:k] for _ in range(settings.restarts)]
+            return samples[np.array(draws)]
+        given = [init(samples, k, random_state=rng) for _ in range(settings.restarts)] if callable(init) else [init]
+        starts, shape = np.array([check_array(start, input_name="init") for start in given]), (k, samples.shape[1])
+        if starts.shape[1:] != shape:
+            raise InputError(f"init has the shape {starts.shape[1:]}, but n_clusters and X ask for {shape}.")
+        return starts
+
+    def _after_epoch(self) -> Callable[[int, float], bool]:
+        if not isinstance(self.tol, numbers.Real) or not self.tol >= 0:
+            raise InputError(f"tol cannot be {self.tol!r}: it should be a number from 0.")
+        earlier = 0, np.inf
+
+        def has_converged(generation: int, cost: float) -> bool:
+            nonlocal earlier
+            if self.verbose:
+                print(f"Generation {generation}, cost {cost:.8g}.")
+            # Generations count from 0 again on each level, and costs on different levels do not compare.
+            gain, earlier = earlier[1] - cost if generation > earlier[0] else np.inf, (generation, cost)
+            return bool(self.tol and gain < self.tol * cost)
+
+        return has_converged
+
     def _assign(self, X: Any, sample_weight: Any) -> Solution:
         check_is_fitted(self)
         samples, runtime = self._samples(X, reset=False), self._local_runtime()
@@ -167,6 +237,12 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         if isinstance(self.n_jobs, numbers.Integral) and self.n_jobs < 0:
             return None if self.n_jobs == -1 else max(usable_cores() + 1 + self.n_jobs, 1)
         return self.n_jobs
+
+
+def _whole_number(name: str, value: Any) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise InputError(f"{name} cannot be {value!r}: it should be a whole number from 1.")
+    return int(value)
 
 
 def _thread_limit() -> int:

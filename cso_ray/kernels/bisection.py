@@ -19,21 +19,22 @@ class Cells(NamedTuple):
     axes: np.ndarray  # along which each cell is widest
 
 
-def cut_cells(points: np.ndarray, weights: np.ndarray, most: int, smallest: int) -> Cells:
+def cut_cells(points: np.ndarray, weights: np.ndarray, most: int, smallest: int, steps: int = 0) -> Cells:
     """Halve the cells of most error until there are `most`, sparing those of `smallest` rows or fewer.
 
+    A cut runs through the mean, or where so many `steps` of 2-means take it from there, which sets outliers apart.
     The cells come back in the order of their rows.
     """
     n, width = points.shape
     bounds, axes = np.zeros((most, 2), np.intp), np.zeros(most, np.intp)
     cells = Cells(np.arange(n, dtype=np.uint32), bounds, np.zeros((most, width)), np.zeros(most), np.zeros(most), axes)
-    count = _cut(points, weights, cells, smallest, np.zeros(4))
+    count = _cut(points, weights, cells, smallest, steps, np.zeros(4))
     ranked = np.argsort(bounds[:count, 0])
     return Cells(cells.order, *(column[ranked] for column in cells[1:]))
 
 
 @kernel
-def _cut(points: np.ndarray, weights: np.ndarray, cells: Cells, smallest: int, scratch: np.ndarray) -> int:
+def _cut(points: np.ndarray, weights: np.ndarray, cells: Cells, smallest: int, steps: int, scratch: np.ndarray) -> int:
     order, bounds, errors = cells.order, cells.bounds, cells.errors
     bounds[0, 1], count = len(points), 1
     _describe(points, weights, cells, count - 1, scratch)
@@ -49,6 +50,8 @@ def _cut(points: np.ndarray, weights: np.ndarray, cells: Cells, smallest: int, s
                 continue
             axis, middle = np.uintp(cells.axes[cell]), np.uintp(start)
             divide = cells.means[cell, axis]
+            for _ in range(steps):
+                divide = _between_halves(points, weights, cells, cell, divide)
             for place in range(np.uintp(start), np.uintp(end)):
                 row = order[place]
                 order[place], order[middle] = order[middle], row
@@ -64,6 +67,19 @@ def _cut(points: np.ndarray, weights: np.ndarray, cells: Cells, smallest: int, s
             break
         bar = largest / 1.5
     return count
+
+
+@inner
+def _between_halves(points: np.ndarray, weights: np.ndarray, cells: Cells, cell: int, divide: float) -> float:
+    """Midway between the means of the rows on either side of `divide`."""
+    axis = np.uintp(cells.axes[cell])
+    mean, mass, moment = cells.means[cell, axis], 0.0, 0.0
+    for row in cells.order[cells.bounds[cell, 0] : cells.bounds[cell, 1]]:
+        weight = weights[row] * (points[row, axis] > divide)
+        mass, moment = mass + weight, moment + weight * (points[row, axis] - mean)
+    return (
+        mean + (moment / mass - moment / (cells.masses[cell] - mass)) / 2 if 0 < mass < cells.masses[cell] else divide
+    )
 
 
 @inner

@@ -20,6 +20,7 @@ _NUDGES = 0.4  # of a cat level with the best: a small step, which finds the bes
 _LOCAL_MOVES = 0.45  # within the centre's own cluster, or
 _TO_A_NEIGHBOUR = 0.3  # its neighbour's
 _SPLITS = 0.3  # of moves to another cluster: land SRD from its centre, and so halve it, instead of on a row
+_MERGES = 0.2  # of moves to another cluster: the rows left behind go to one cluster together
 _GAIN_OF_A_SPLIT = 0.3  # the share of a cluster's error that a second centre is expected to remove
 
 
@@ -114,12 +115,32 @@ def _seek(data: PackedData, cat: Cat, space: Workspace, turn: Turn, rng_state: n
         for place in range(len(members)):
             square = squared_distance(data.points, np.intp(members[place]), cat.centres, host)
             space.odds[place] = data.weights[members[place]] * (square if data.squared else np.sqrt(square))
+        if mover != host and not greedy and uniform(rng_state) < _MERGES:
+            _merge_away(cat, space, mover, host)
         row = np.intp(members[draw(space.odds[: len(members)], rng_state)])
         for f in range(width):
             cat.centres[mover, f] = cat.centres[host, f]
         add_offset(data.points, row, cat.centres, mover, share, cat.centres)
         space.work[0] += len(members) * (250 + 8 * width)
     displaced(cat, space, mover)
+
+
+@inner
+def _merge_away(cat: Cat, space: Workspace, mover: int, host: int) -> None:
+    """Put the centre that Ward's cost would merge with the mover at their common mean.
+
+    Left alone, the mover's rows go to the nearest centre. In many columns that is the largest cluster's, whose mean
+    lies nearer to everything.
+    """
+    masses, partner, least, share = cat.totals[MASS], mover, np.inf, 0.0
+    for j in range(len(masses)):
+        step = masses[mover] / (masses[j] + masses[mover] + 1e-300)
+        cost = step * masses[j] * squared_distance(cat.centres, j, cat.centres, mover)
+        if j != mover and j != host and cost < least:
+            partner, least, share = j, cost, step
+    add_offset(cat.centres, mover, cat.centres, partner, share, cat.centres)
+    displaced(cat, space, partner)
+    space.work[0] += len(masses) * (150 + 8 * cat.centres.shape[1])
 
 
 @inner

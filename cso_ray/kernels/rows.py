@@ -43,6 +43,12 @@ class Frame(NamedTuple):
     def enter(self, rows: np.ndarray) -> np.ndarray:
         return (padded(rows) - self.origin) * self.scale
 
+    def enter_rough(self, rows: np.ndarray) -> np.ndarray:
+        """As `enter`, in float32 and without a copy in float64."""
+        points = np.empty((len(rows), len(self.origin)), np.float32)
+        enter_frame(read_only(rows), *self, points)
+        return points
+
     def leave(self, rows: np.ndarray, width: int) -> np.ndarray:
         return np.ascontiguousarray((rows / self.scale + self.origin)[:, :width])
 

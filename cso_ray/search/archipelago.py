@@ -30,6 +30,8 @@ class Archipelago:
     islands: dict[tuple[int, int], Island] = field(default_factory=dict)
     bests: dict[int, Elite] = field(default_factory=dict)
     history: list[Record] = field(default_factory=list)
+    span: float = 0  # the work along the longest chain of steps
+    serial_work: float = 0  # beside the islands' own
 
     @property
     def best(self) -> Elite:
@@ -41,20 +43,32 @@ class Archipelago:
 
     @property
     def work(self) -> float:
-        return sum(island.work for island in self.islands.values())
+        return self.serial_work + sum(island.work for island in self.islands.values())
 
-    def run(self, limits: Limits, width: int, pool: Pool, began: float, after_epoch: Callable[[], None]) -> None:
-        """Advance `width` islands per restart until each has reached a limit. A later call may widen them."""
+    @property
+    def age(self) -> tuple[float, int]:
+        """The most work and the most generations that any island has had."""
+        islands = self.islands.values() or [Island(0, 0)]
+        return max(island.work for island in islands), max(island.generation for island in islands)
+
+    def is_spent(self, limits: Limits, seconds: float) -> bool:
+        islands = self.islands.values()
+        return all(limits.reached(island.work, island.generation, seconds, self.best.cost) for island in islands)
+
+    def run(self, limits: Limits, width: int, pool: Pool, began: float, after_epoch: Callable[[], Any]) -> None:
+        """Advance `width` islands per restart until each has reached a limit, or `after_epoch` returns true."""
         problem = pool.share(self.problem)
         with pool.host(Coordinator(self.bests)) as coordinator:
             while inputs := self._inputs(limits, width, time.perf_counter() - began):
                 outputs = list(pool.map(advance, inputs, problem, self.algorithm))
                 self.bests = coordinator(Coordinator.gather, [output.elite for output in outputs])
+                self.span += max(new.island.work - old.island.work for old, new in zip(inputs, outputs, strict=True))
                 for island, _, history in outputs:
                     self.islands[island.restart, island.index] = island
                     self.history += history
                 self.epoch += 1
-                after_epoch()
+                if after_epoch():
+                    break
 
     def _inputs(self, limits: Limits, width: int, seconds: float) -> list[EpochInput]:
         if self.bests and (seconds >= limits.seconds or self.best.cost <= limits.target):

@@ -12,6 +12,7 @@ from cso_ray.search.problem import Problem
 
 _ROWS_PER_CELL = 32
 _PLENTY = 1024  # rows per class that fix its centre to about 0.1% of the cost
+_FIRST_DIVIDED = 128  # rows per class
 _FEWEST_DRAWN = 2**15  # with fewer, chance may rank two optima wrongly that lie a per cent apart
 
 
@@ -30,12 +31,14 @@ class Level:
         return centres
 
 
-def level_sizes(problem: Problem) -> list[int]:
+def level_sizes(problem: Problem, divided: bool) -> list[int]:
     """Smallest first. The last is all rows, or as many as fix the centres well."""
     n, d = problem.samples.shape
     top = min(n, max(2**18, 2 * _PLENTY * problem.k))
     # Seeding is one core's work, so where a row takes much work the first level is small.
     sizes, size = [], max((32 if problem.k * d < 50_000 else 8) * problem.k, 1024)
+    if divided and not in_cells(problem):  # a row costs the same at any k, so a small first level saves little
+        size = _FIRST_DIVIDED * problem.k
     while size <= top // 2:
         sizes.append(size)
         size *= 4

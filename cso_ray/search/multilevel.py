@@ -21,20 +21,22 @@ _GROSS_ERROR, _OUTLIERS_SHARE = 0.5, 0.02
 _OUTLIERS_PER_CLASS = 8
 
 
-def solve_by_levels(search: LevelSearch, start: np.ndarray | None) -> Solution:
-    labelling = few_distinct_rows(search.whole, search.threads) or _search(search, start)
+def solve_by_levels(search: LevelSearch, given: Starts) -> Solution:
+    labelling = few_distinct_rows(search.whole, search.threads) or _search(search, given)
     labelling = with_every_class(search.whole, labelling, search.threads)
     moves = {
         move: {count: search.moves[move, count] for count in ("tried", "accepted")}
         for move in ("seeking", "tracing", "migration")
     }
-    work, resolved = search.work + search.stopping.work, dict(vars(search.algorithm))
-    return Solution(*labelling[:5], search.runtime.pool.backend, search.history, moves, work, resolved)
+    search.count(search.passes.work, search.passes.span)
+    backend, resolved = search.runtime.pool.backend, dict(vars(search.algorithm))
+    return Solution(*labelling[:5], backend, search.history, moves, search.work, resolved, search.span)
 
 
-def _search(search: LevelSearch, start: np.ndarray | None) -> Labelling:
+def _search(search: LevelSearch, given: Starts) -> Labelling:
     whole, restarts = search.whole, search.settings.restarts
-    climbed = _climb(search, [start] * restarts)
+    search.runtime.progress("Searching", None)
+    climbed = _climb(search, given)
     if isinstance(climbed, Labelling):
         return climbed
     level, starts = climbed
@@ -49,15 +51,15 @@ def _search(search: LevelSearch, start: np.ndarray | None) -> Labelling:
         labelling = min(labelling, found, key=lambda found: found.cost)
     if search.tuned and not whole.precise and search.limits.target < labelling.cost <= level.problem.floor:
         # The classes are too tight for float32 to have told them apart.
-        search.whole = search.stopping.problem = replace(whole, precise=True)
-        return min(labelling, _search(search, start), key=lambda found: found.cost)
+        search.whole = replace(whole, precise=True)
+        return min(labelling, _search(search, given), key=lambda found: found.cost)
     return labelling
 
 
 def _search_level(search: LevelSearch, level: Level, starts: Starts) -> tuple[Labelling, float]:
     if _projects(search, level.problem):
         projection = Projection.of(level, starts[0], np.random.default_rng(search.settings.seed), search.threads)
-        search.work += 2 * level.problem.pass_work
+        search.count(2 * level.problem.pass_work)
         labelling, estimate = search.fully(projection, starts)
         # The search goes on in all columns if it has no budget, or if the axes hid a row that may deserve a centre.
         goes_on = search.limits.work == np.inf or projection.largest_loss > _HIDDEN_SHARE * labelling.cost
@@ -76,26 +78,26 @@ def _climb(
     """
     whole, limits, stopping = search.whole, search.limits, search.stopping
     starts, is_uniform, n = given, sensitivities is None, len(whole.samples)
-    size, *higher = level_sizes(whole) if search.tuned else [n]
+    size, *higher = level_sizes(whole, search.regions(whole) > 1) if search.tuned else [n]
     if _projects(search, whole) and n <= 16 * size:  # the projection of all rows is as cheap as the first levels
         size, higher = n, []
     problem, arrived = search.coreset(size, sensitivities), not higher
     while not arrived:
-        work = _BRIEF_PASSES * problem.pass_work
+        work = _BRIEF_PASSES * search.island_pass(problem)
         if not is_uniform:  # a few rows decide the cost, and moves among them are cheapest here
-            work = 2 * search.algorithm.budget(problem)[0]
+            work = 2 * search.budget(problem)
         elif not in_cells(whole):  # little of what is gained on a few drawn rows carries over
-            work = min(work, max(whole.pass_work / 2, 1.5e8))
+            work = min(work, max(search.island_pass(whole) / 2, 1.5e8))
         islands = search.briefly(problem, starts, limits._replace(work=min(work, limits.work / 4)))
         search.history = islands.history
         if labelling := stopping.final_labels(islands.best.centres):
             return labelling
-        too_costly = limits.work < _FEWEST_PASSES * problem.pass_work * higher[0] / size
+        too_costly = limits.work < _FEWEST_PASSES * search.island_pass(problem) * higher[0] / size
         stay = too_costly or is_faithful(whole, size, problem, islands.best.cost)
         searched, size = size, size if stay else higher.pop(0)
         arrived, bests = stay or not higher, {restart: elite.centres for restart, elite in islands.bests.items()}
         if arrived and any(rows_needed(whole, level) < n for level in (searched, size, *higher[-1:])):
-            labelling = stopping.label(islands.best.centres)
+            labelling = search.passes.label(islands.best.centres)
             sensitivities = Sensitivities.of(whole, labelling.centres, labelling.labels)
             if is_uniform and _is_poor_start(labelling, sensitivities, islands.best.cost, searched):
                 return _climb(search, given, sensitivities)
@@ -110,14 +112,16 @@ def _climb(
 
 def _after_lloyd_steps(search: LevelSearch, problem: Problem, centres: np.ndarray) -> np.ndarray:
     """In many dimensions a cat's first sweeps skip almost nothing, so all cores make them as Lloyd's steps."""
-    for _ in range(0 if in_cells(search.whole) else 1 if _projects(search, problem) else 3):
+    for _ in range(
+        0 if in_cells(search.whole) or search.regions(problem) > 1 else 1 if _projects(search, problem) else 3
+    ):
         if problem is search.whole:
-            labelling = search.stopping.label(centres)
+            labelling = search.passes.label(centres)
             if search.stopping.ends(labelling):
                 break
         else:
             labelling = label_rows(problem, centres, search.threads)
-            search.work += problem.pass_work
+            search.count(labelling.work, labelling.span)
         centres = recentred(problem, labelling)
     return centres
 

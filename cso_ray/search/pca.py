@@ -28,6 +28,13 @@ def principal_axes(
     return squares, axes
 
 
+def leading_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """Roughly the first principal axes of float32 rows, from a part of them."""
+    some = rows[:: len(rows) // _ROWS_PER_PART + 1]
+    guess = np.random.default_rng(0).standard_normal((rows.shape[1], count), np.float32)
+    return principal_axes(some - some.mean(axis=0), guess=guess, steps=2)[1]
+
+
 def in_parts(rows: np.ndarray) -> list[np.ndarray]:
     """Parts for threads. Their size is fixed, so that sums do not change with the number of threads."""
     return np.split(rows, range(_ROWS_PER_PART, len(rows), _ROWS_PER_PART))

@@ -1,6 +1,6 @@
 """The rows that a search clusters."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +37,25 @@ class Problem:
         """The work of giving every row to its nearest centre, and of moving the centres."""
         n, d = self.samples.shape
         return float(n * (self.k * (d + 4) + 450 + 24 * d))
+
+    @property
+    def recentring_work(self) -> float:
+        return float(len(self.samples) * (200 + 16 * self.samples.shape[1]))
+
+    @property
+    def cutting_work(self) -> float:
+        """The work of cutting the rows into cells."""
+        return float(len(self.samples) * (2500 + 250 * self.samples.shape[1]))
+
+    @property
+    def packing_work(self) -> float:
+        n, d = self.samples.shape
+        return 150.0 * n * d + (self.cutting_work / 2 if d <= _ORDERED_COLUMNS else 0)
+
+    def part(self, rows: np.ndarray | slice, k: int) -> "Problem":
+        weights = self.weights[rows] if len(self.weights) else self.weights
+        samples = self.samples[rows] if isinstance(rows, slice) else self.samples.take(rows, axis=0)
+        return replace(self, samples=samples, weights=weights, k=k, excess=0)
 
     @cached_property
     def frame(self) -> Frame:

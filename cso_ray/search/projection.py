@@ -12,8 +12,10 @@ from cso_ray.parallel.blas import one_blas_thread
 from cso_ray.parallel.pool import Pool
 from cso_ray.search.labelling import label_rows, recentred
 from cso_ray.search.levels import Level
-from cso_ray.search.pca import in_parts, principal_axes
+from cso_ray.search.pca import in_parts, leading_axes, principal_axes
 from cso_ray.search.problem import Problem
+
+_ROWS_FOR_AXES = 1280
 
 
 def _width(k: int) -> int:
@@ -23,6 +25,15 @@ def _width(k: int) -> int:
 def is_worth_projecting(problem: Problem) -> bool:
     n, d = problem.samples.shape
     return problem.squared and not problem.precise and problem.k > 1 and min(d, n // 4) >= 4 * _width(problem.k)
+
+
+@one_blas_thread()
+def roughly_projected(problem: Problem, width: int, threads: Pool) -> Problem:
+    """The rows along a few axes that are quick to find. Only partitions carry over from it, not centres or costs."""
+    enter, samples = problem.frame.enter_rough, problem.samples
+    axes = leading_axes(enter(samples[:: len(samples) // _ROWS_FOR_AXES + 1]), width)
+    parts = threads.map(lambda part: enter(part) @ axes, in_parts(samples))
+    return replace(problem, samples=np.concatenate(list(parts)), excess=0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ class Solution:
     work: float = 0
     # The values taken for settings that were left to the algorithm.
     resolved: dict[str, Any] = field(default_factory=dict)
+    span: float = 0  # the work along the longest chain of steps that must follow one another
 
     @property
     def fitness(self) -> float | None:

@@ -8,7 +8,7 @@ from cso_ray.errors import InputError
 from cso_ray.kernels.assign import UNWEIGHTED
 from cso_ray.parallel.runtime import Runtime, threads
 from cso_ray.search.labelling import label_rows
-from cso_ray.search.level_search import LevelSearch
+from cso_ray.search.level_search import Controls, LevelSearch, Starts
 from cso_ray.search.multilevel import solve_by_levels
 from cso_ray.search.problem import Problem
 from cso_ray.search.solution import Solution
@@ -23,8 +23,12 @@ def solve(
     *,
     weights: np.ndarray | None = None,
     start: np.ndarray | None = None,
+    controls: Controls | None = None,
 ) -> Solution:
-    """Cluster the rows into k classes, or as many as there are distinct rows. `start` holds up to k good centres."""
+    """Cluster the rows into k classes, or as many as there are distinct rows.
+
+    `start` holds up to k good centres, or a set of them for each restart.
+    """
     if k > MAX_K:
         raise InputError(f"k is {k:,}, above the limit of {MAX_K:,}.")
     if k > len(samples):
@@ -36,8 +40,10 @@ def solve(
             raise InputError("All weights are zero; at least one must be above zero.")
         kept = problem.weights > 0
         counted = replace(problem, samples=problem.samples[kept], weights=problem.weights[kept])
-    start = None if start is None else np.asarray(start, np.float64)[:k]
-    solution = solve_by_levels(LevelSearch(counted, settings, runtime), start)
+    starts: Starts = [None] * settings.restarts
+    if start is not None:
+        starts = list(np.broadcast_to(start, (settings.restarts, *np.shape(start)[-2:]))[:, :k].astype(float))
+    solution = solve_by_levels(LevelSearch(counted, settings, runtime, controls or Controls()), starts)
     if counted is problem:
         return solution
     return replace(solution, labels=label_rows(problem, solution.centres, threads(runtime)).labels)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans, MiniBatchKMeans
-from solver_sets import Case, large_cases, reference_cases, tail_cases
+from solver_sets import Case, deep_cases, large_cases, reference_cases, tail_cases
 from threadpoolctl import threadpool_limits
 
 from cso_ray import CatSwarmClustering
@@ -42,6 +42,15 @@ def intelex(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
     return IntelKMeans(k, random_state=seed).fit(rows).cluster_centers_
 
 
+def super_kmeans(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
+    from superkmeans import SuperKMeans
+
+    model = SuperKMeans(k, rows.shape[1], seed=seed)
+    centres = model.train(rows)
+    model.assign_training_points(rows, centres)  # the faster of its two assignments
+    return centres
+
+
 PEERS = {
     "KMeans10": lambda rows, k, seed: KMeans(k, n_init=10, random_state=seed).fit(rows).cluster_centers_,
     "breathing": breathing,
@@ -49,6 +58,7 @@ PEERS = {
     "MiniBatch": lambda rows, k, seed: MiniBatchKMeans(k, random_state=seed).fit(rows).cluster_centers_,
     "faiss": faiss_kmeans,
     "intelex": intelex,
+    "SuperKMeans": super_kmeans,
 }
 
 
@@ -182,6 +192,16 @@ def large_part(cases: list[Case], seeds: range, peers: list[str]) -> None:
     summarise(table, QUICK_CLAIMS if "KMeans" in peers else {})
 
 
+def deep_part(cases: list[Case], seeds: range) -> None:
+    table, some = {}, cases[0].load()[:5000]
+    run_ours(some, 512, 0, effort="quick")  # loads the kernels
+    run_peer("SuperKMeans", some, 512, 0)
+    for case in cases:
+        row = race("SuperKMeans", case.load(), case.k, seeds, None)
+        table[case.title] = show(case.title, {name: value for name, value in row.items() if "cost" not in name}, 1)
+    summarise(table, {})
+
+
 def cores_part(case: Case) -> None:
     rows = case.load()
     one, two = (run_ours(rows, case.k, 0, generations=320, n_jobs=cores)[0] for cores in (1, 2))
@@ -200,11 +220,15 @@ def kernel_part() -> None:
 
 
 def main() -> None:
-    parts, large_peers = ["rows", "tails", "thorough", "distance", "large", "cores", "kernel"], list(PEERS)[2:]
+    parts, large_peers = (
+        ["rows", "tails", "thorough", "distance", "large", "deep", "cores", "kernel"],
+        list(PEERS)[2:-1],
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with points/ and images/; see docs/performance.md")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--peers", nargs="+", choices=large_peers, default=large_peers, help="for the large sets")
+    parser.add_argument("--features", type=Path, default=Path("deep_patches.npy"), help="where deep features are kept")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", default="", help="only sets whose title holds this text")
     options = parser.parse_args()
@@ -215,7 +239,7 @@ def main() -> None:
     warm_up = np.random.default_rng(0).random((20_000, 3))
     for rows in (warm_up, warm_up.astype(np.float32)):
         run_ours(rows, 5, 0)
-        for name in [*(options.peers if "large" in options.parts else []), "KMeans10", "breathing"]:
+        for name in options.peers * ("large" in options.parts) + ["KMeans10", "breathing"] * ("rows" in options.parts):
             run_peer(name, rows, 5, 0)
     seeds, squared = range(options.seeds), reference_cases(options.data, "squared")
     run = {
@@ -224,6 +248,7 @@ def main() -> None:
         "thorough": lambda: thorough_part(chosen(squared), seeds),
         "distance": lambda: distance_part(chosen(reference_cases(options.data, "distance")), seeds),
         "large": lambda: large_part(chosen(large_cases(options.data)), seeds, options.peers),
+        "deep": lambda: deep_part(chosen(deep_cases(options.data, options.features)), seeds),
         "cores": lambda: cores_part(next(case for case in squared if case.title == "pcb3038 k=100")),
         "kernel": kernel_part,
     }

@@ -20,8 +20,8 @@ from cso_ray.search.algorithms.cso import CatSwarm
 
 GAP = 0.0005
 CONTROLS = {
-    "no tracing": [{"mr": 0}, {"mr": 0, "population": 1}, {"mr": 0, "population": 1, "islands": 1}],
-    "islands apart": [{}, {"population": 4}],
+    "one seeking cat": [{"mr": 0, "islands": 1}],
+    "islands apart": [{}, {"population": 2}],
 }
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 # No default was tuned on these.
 HELD_OUT = {"d15112", "page_blocks", "pima", "cancer", "letter", "skin"}
-HELD_OUT |= {"beads", "beads4x4", "beads8x16", "beads28x28"}
+HELD_OUT |= {"beads", "beads4x4", "beads8x16", "beads28x28", "beads_sample", "unbalance", "s1", "tray2x2"}
 
 
 class Case(NamedTuple):
@@ -43,6 +43,63 @@ def reference_cases(data: Path, objective: str) -> list[Case]:
         )
         for row in rows
     ]
+
+
+def divided_cases(data: Path) -> list[Case]:
+    """Sets with 400 centres or more. The last two have 16 columns, the others 2 to 4."""
+
+    def points(name: str, k: int) -> Case:
+        return Case(name, k, cache(lambda: np.loadtxt(data / "points" / f"{name}.csv", delimiter=",")))
+
+    def beads() -> np.ndarray:
+        pixels = np.asarray(Image.open(data / "images" / "beads.jpg")).reshape(-1, 3)
+        return np.random.default_rng(0).choice(pixels, 30_000).astype(np.float32)
+
+    return [
+        points("d15112", 500),
+        points("pcb3038", 400),
+        points("a3", 500),
+        Case("beads_sample", 512, cache(beads)),
+        points("pla85900", 1000),
+        points("birch1", 400),
+        points("unbalance", 400),
+        points("s1", 600),
+        Case("tray2x2", 800, cache(partial(grey_patches, data / "images" / "isopods.jpg", 40_000, (2, 2)))),
+        points("letter", 400),
+        points("pendigits", 400),
+    ]
+
+
+def grey_patches(picture: Path, count: int, shape: tuple[int, int]) -> np.ndarray:
+    windows = sliding_window_view(np.asarray(Image.open(picture).convert("L")), shape)
+    places = np.random.default_rng(0).choice(windows.shape[0] * windows.shape[1], count, replace=False)
+    return windows[np.divmod(places, windows.shape[1])].reshape(count, -1).astype(np.float32)
+
+
+def deep_cases(data: Path, store: Path) -> list[Case]:
+    """DINOv2's features of 162,000 patches of the pictures in images/. They are made once, and kept in `store`."""
+
+    @cache
+    def features() -> np.ndarray:
+        if not store.exists():
+            np.save(store, _deep_patches(sorted((data / "images").glob("*.jpg"))))
+        return np.load(store)
+
+    # SuperKMeans trains on a sample up to 100,000 rows, and by coarse clusters above that.
+    sizes = (50_000, 1024), (100_000, 4096), (162_000, 1024), (162_000, 4096), (162_000, 16_384)
+    return [Case(f"deep{n // 1000}k", k, lambda n=n: features()[:n]) for n, k in sizes]
+
+
+def _deep_patches(pictures: list[Path], count: int = 2000, side: int = 126) -> np.ndarray:
+    from cso_ray.networks.dino import WIDTH, embed
+
+    rng, crops = np.random.default_rng(0), []
+    for path, share in zip(pictures, np.array_split(np.arange(count), len(pictures)), strict=True):
+        picture = Image.open(path).convert("RGB")
+        for size in min(picture.size) * rng.uniform(0.1, 0.5, len(share)):
+            left, top = rng.uniform(0, np.array(picture.size) - size)
+            crops.append(picture.resize((side, side), box=(left, top, left + size, top + size), reducing_gap=2))
+    return rng.permutation(embed(np.array(crops))[1].reshape(-1, WIDTH))
 
 
 def far_groups(rng: np.random.Generator, shape: tuple[int, int], groups: int = 20, members: int = 5) -> np.ndarray:
@@ -91,9 +148,7 @@ def large_cases(data: Path) -> list[Case]:
         return (rng.normal(size=(100, 16))[members] + 0.8 * rng.normal(size=(len(members), 16))).astype(np.float32)
 
     def patches(picture: str, count: int, shape: tuple[int, int]) -> np.ndarray:
-        windows = sliding_window_view(np.asarray(Image.open(images / picture).convert("L")), shape)
-        places = np.random.default_rng(0).choice(windows.shape[0] * windows.shape[1], count, replace=False)
-        return windows[np.divmod(places, windows.shape[1])].reshape(count, -1).astype(np.float32)
+        return grey_patches(images / picture, count, shape)
 
     def digits() -> np.ndarray:
         sheet = np.asarray(Image.open(images / "digits.png").resize((2800, 1400)), np.float32)

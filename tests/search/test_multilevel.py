@@ -106,7 +106,7 @@ def test_an_interrupted_search_resumes_and_ends_alike(algorithm, monkeypatch):
     store, shares = Store(), []
 
     def interrupt(_, share):
-        if share > 0.6:
+        if (share or 0) > 0.6:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -115,7 +115,7 @@ def test_an_interrupted_search_resumes_and_ends_alike(algorithm, monkeypatch):
         runtime=Runtime(progress=lambda _, share: shares.append(share), checkpoints=store), islands=2, **options
     )
     undisturbed = search(islands=2, **options)
-    assert shares[0] > 0.5
+    assert shares[1] > 0.5
     np.testing.assert_array_equal(resumed.centres, undisturbed.centres)
     assert resumed.moves == undisturbed.moves
 

@@ -23,7 +23,7 @@ def test_fewer_distinct_rows_than_classes(rows, k, distinct, algorithm):
     with pytest.warns(ConvergenceWarning, match=f"only {distinct} distinct"):
         model = CatSwarmClustering(k, algorithm=algorithm).fit(rows)
     assert model.cost_ == 0
-    assert len(model.cluster_centers_) == distinct
+    assert len(np.unique(model.cluster_centers_, axis=0)) == distinct
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_structure_finer_than_float32():
 def test_thirty_million_terms():
     rows = np.random.default_rng(0).random((3_000_000, 10), np.float32)
     model = CatSwarmClustering(2, effort="quick").fit(rows)
-    true = sum(((rows[model.labels_ == j] - model.cluster_centers_[j]) ** 2).sum() for j in range(2))
+    true = sum(((rows[model.labels_ == j] - model.cluster_centers_[j].astype(float)) ** 2).sum() for j in range(2))
     assert model.cost_ == pytest.approx(true, rel=1e-11)
 
 

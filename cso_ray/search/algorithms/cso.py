@@ -19,12 +19,14 @@ from cso_ray.settings.search import Effort
 
 # The most and the fewest passes over the rows that an island may spend, and the work of a pass at which they fall.
 _BUDGETS = {"quick": (7, 4, 2e8), "normal": (300, 20, 7e6), "thorough": (16_000, 200, 3e6)}
+_CATS = {"quick": 1, "normal": 1, "thorough": 2}  # on an island
 _ISLANDS = {"quick": 1, "normal": 2, "thorough": 4}
 # An island's age is counted in passes too.
 _AGE_PER_CAT = 100
 _GREEDY_AGE = 30  # until about this age, seeking is greedy
 _TEMPERATURE = 0.06  # the mean worsening that a cat accepts at its hottest, as a share of one cluster's cost
 _TRACING_MOVES = 8
+_LONGEST_TURN = 3e9
 _CALL_WORK = 2e6  # the interpreter, around one turn
 
 
@@ -51,7 +53,7 @@ class _Cache:
 @dataclass(frozen=True)
 class CatSwarm:
     effort: Effort = "normal"
-    population: int = 2
+    population: int = 0  # by effort
     mr: float = 0.15
     smp: int = 12
     srd: float = 0.2
@@ -62,6 +64,7 @@ class CatSwarm:
     state_type: ClassVar[type[Swarm]] = Swarm
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "population", self.population or _CATS[self.effort])
         object.__setattr__(self, "islands", self.islands or _ISLANDS[self.effort])
 
     def budget(self, problem: Problem) -> tuple[float, float]:
@@ -92,8 +95,10 @@ class CatSwarm:
         return Elite(swarm.best, swarm.best_cost)
 
     def receive(self, epoch: Epoch, swarm: Swarm, migrant: Elite) -> None:
-        # No cat jumps to it. Tracing takes it up region by region, so each keeps the regions where it is better.
-        swarm.best, swarm.best_cost = migrant.centres, migrant.cost
+        """The leading cat jumps to C_gd, and takes back each region in which the island's own best was better."""
+        own, leader = swarm.best, int(swarm.costs.argmin())
+        swarm.best, swarm.best_cost, swarm.positions[leader] = migrant.centres, migrant.cost, migrant.centres
+        self._turn(epoch, swarm, leader, TRACE, own)
 
     def _cache(self, epoch: Epoch) -> _Cache:
         if epoch.scratch is None:
@@ -113,14 +118,18 @@ class CatSwarm:
         swarm.costs = np.append(swarm.costs, np.inf)
         self._turn(epoch, swarm, len(swarm.costs) - 1, START)
 
-    def _turn(self, epoch: Epoch, swarm: Swarm, index: int, mode: int) -> None:
+    def _turn(self, epoch: Epoch, swarm: Swarm, index: int, mode: int, donor: np.ndarray | None = None) -> None:
+        """With a `donor`, tracing goes all the way, and towards that instead of C_gd."""
         problem, cache = epoch.problem, self._cache(epoch)
         frame, data, unit = problem.frame, problem.packed, problem.cost_unit
         if mode == START:
             cache.cats[index] = Cat.empty(data, problem.k)
         elif index not in cache.cats:
             self._turn(epoch, swarm, index, START)
-        cat, guide = cache.cats[index], frame.enter(swarm.best if mode == TRACE else swarm.positions[index])
+        guide, turn = swarm.best if mode == TRACE else swarm.positions[index], self._plan(epoch, mode)
+        if donor is not None:
+            guide, turn = donor, turn._replace(c=np.inf)
+        cat, guide = cache.cats[index], frame.enter(guide)
         target = (epoch.target - problem.excess) / unit * (1 - 1e-10)
         # Means settle in a few more sweeps, so a new cat finishes the job; medians would creep on and on.
         tolerance = (1e-6 if mode == START and problem.squared else 1e-4) / problem.k
@@ -128,7 +137,7 @@ class CatSwarm:
         best, to_beat = guide.copy(), (swarm.best_cost - problem.excess) / unit * (1 - 1e-10)
         cache.space.work[0] = 0
         tried, accepted, cost, lowest = take_turn(
-            data, cat, cache.trial, cache.space, self._plan(epoch, mode), stop, guide, cache.rng_state, best, to_beat
+            data, cat, cache.trial, cache.space, turn, stop, guide, cache.rng_state, best, to_beat
         )
         epoch.work += float(cache.space.work[0]) + _CALL_WORK
         swarm.positions[index], swarm.costs[index] = frame.leave(cat.centres, data.d), cost * unit + problem.excess
@@ -143,7 +152,7 @@ class CatSwarm:
         # Cats cool once in every doubling of the age, so the search needs no horizon.
         cooling = 1 - math.log2(age + 1) % 1 if mode == SEEK else 0.0
         # Turns lengthen with the search, so that exchanging C_gd stays a small part of it on a cluster too.
-        length = min(max(8 * problem.pass_work, 2e7, epoch.work / 100), 3e9, epoch.work_limit - epoch.work)
+        length = epoch.turn_work or max(8 * problem.pass_work, 2e7, epoch.work / 100)
         return Turn(
             mode=mode,
             moves={START: 1, TRACE: _TRACING_MOVES, SEEK: 1 << 30}[mode],
@@ -152,7 +161,7 @@ class CatSwarm:
             c=float(self.c),
             greed=1 / (1 + age / _GREEDY_AGE),
             heat=_TEMPERATURE / problem.k * cooling,
-            length=length,
+            length=min(length, _LONGEST_TURN, epoch.work_limit - epoch.work),
         )
 
 
