@@ -74,7 +74,7 @@ def _run(
     ):
         outcome = run_job(job, runtime)
         show("Writing the result", None)
-        kept = publish(folder, outputs(outcome, settings.workers))
+        kept = publish(folder, outputs(outcome, settings.workers, runtime.pool))
     show_outcome(outcome, folder)
     for note in kept:
         say(note)

@@ -6,7 +6,7 @@ from typing import Any
 from cso_ray.io.encode import csv_bytes, json_bytes
 from cso_ray.io.publish import Content
 from cso_ray.model.stored import model_bytes
-from cso_ray.parallel.pool import LocalPool
+from cso_ray.parallel.pool import LocalPool, Pool
 from cso_ray.report.page import pictures_and_page
 from cso_ray.report.summaries import summary_tables
 from cso_ray.tasks.outcome import Outcome
@@ -14,10 +14,13 @@ from cso_ray.tasks.outcome import Outcome
 FORMAT_VERSION = 2
 
 
-def outputs(outcome: Outcome, workers: int | None = 1) -> Iterator[tuple[str, Content]]:
-    """The files by relative name, made one by one. Pictures are drawn on `workers` threads; None is one per core."""
+def outputs(outcome: Outcome, workers: int | None = 1, shard_pool: Pool | None = None) -> Iterator[tuple[str, Content]]:
+    """The files by relative name, made one by one. Pictures are drawn on `workers` threads; None is one per core.
+
+    A table's labelled shards are made on `shard_pool`, if one is given.
+    """
     pool = LocalPool(workers)
-    yield from outcome.files(pool)
+    yield from outcome.files(shard_pool if shard_pool and outcome.task == "table" else pool)
     yield from ((f"{stem}.csv", csv_bytes(table)) for stem, table in summary_tables(outcome).items())
     if formats := getattr(outcome.settings, "export", None):
         from cso_ray.report.exports import export_files
@@ -53,6 +56,7 @@ def summary(outcome: Outcome) -> dict[str, Any]:
         "k_choice": choice and {**choice._asdict(), "runners_up": choice.runners_up},
         "settings": settings,
         "work": solution.work,
+        "span": solution.span,
         "moves": solution.moves,
         "history": [record._asdict() for record in solution.history],
     }

@@ -78,7 +78,7 @@ class ElsewherePool:
                 patch.setattr(parts, "disk_version", lambda part: None)
                 answer = call[0](*call[1:])
             if function is parts._visit:
-                assert isinstance(answer, parts._Unseen) or item[1].content is not None
+                assert isinstance(answer, parts._Unseen) or parts.sources_in(item[1])[0].content is not None
             yield answer
 
 
@@ -121,3 +121,11 @@ def test_each_shard_keeps_its_format_and_a_bad_one_is_named(tmp_path):
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out/rows/b.parquet"), labelled)
     assert pd.read_parquet(tmp_path / "out/rows/c.parquet").shape == (0, 6)
     assert (tmp_path / "out/rows/d.csv").read_text() == "y;x;id;class;confidence;name\n20;10,5;02;2;1;\n0;0,5;01;1;1;\n"
+
+
+def test_workers_make_the_same_labelled_files_as_the_driver(tmp_path):
+    write_shards(tmp_path, 400)
+    outcome = table.run(Job("table", find_inputs([tmp_path], (".npy",)), TableSettings(k=2)), Runtime())
+    here = {name: b"".join(chunks) for name, chunks in outcome.files(LocalPool(1)) if name.startswith("rows/")}
+    there = {name: whole for name, whole in outcome.files(ElsewherePool(2)) if name.startswith("rows/")}
+    assert here == there and len(here) == 4
