@@ -58,7 +58,7 @@ def test_each_picture_counts_once_in_its_group(cli):
 
 def test_sizes_without_a_scale_stay_out_of_summaries_and_charts(cli):
     frame = pd.DataFrame({"image": ["a", "b", "c"], "Pixel Size": [0.5, 2, None], "dose": [10, 2, 2]})
-    result = cluster_objects("in", k=1, segmenter="threshold", metadata=frame, unit="mm", group="dose")
+    result = cluster_objects("in", k=1, by="shape", segmenter="threshold", metadata=frame, unit="mm", group="dose")
     result.save("out")
     scaled, classes = result.table.query("unit == 'mm'"), pd.read_csv("out/classes.csv")
     assert set(scaled["image"]) == {"a.png", "b.png"}

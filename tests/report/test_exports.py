@@ -3,6 +3,7 @@
 import json
 import re
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def saved(tmp_path_factory):
     metadata = pd.DataFrame({"image": ["picture1", "picture3"], "dose": ["=1+1", "007"]})
     result = cluster_objects(pictures, k=3, mask=masks, by="size", export=EXPORTS, metadata=metadata, group="dose")
     outcome = result._outcome
-    object.__setattr__(outcome.model, "names", NAMES)
+    outcome.model = replace(outcome.model, names=NAMES)
     outcome.samples.classes[-1] = outcome.columns["class"][-1] = 0
     result.save(folder)
     return folder, result, masks, pictures
