@@ -13,7 +13,7 @@ from cso_ray.tasks.scale import GivenScales, Scale, Scales, Scaling
 
 Pictures = dict[tuple[int, int], Corrected]  # by the position of their input, and their page
 
-_AGREEMENT = 0.1  # how far a reference's length may lie from that of the others in its picture
+_AGREEMENT = 0.1  # how far a reference's length may lie from the mean of those in its picture
 
 
 class Reference(NamedTuple):
@@ -42,10 +42,9 @@ class Reference(NamedTuple):
         if not len(lengths):
             cut = f"The edge cuts the object of the class {self.name!r}"
             return None, cut if is_reference.any() else f"No object of the class {self.name!r}"
-        agreeing = lengths[np.abs(lengths / np.median(lengths) - 1) <= _AGREEMENT]
-        if 2 * len(agreeing) <= len(lengths):
+        if np.abs(lengths / lengths.mean() - 1).max() > _AGREEMENT:  # some are no references, and none can tell which
             return None, f"The objects of the class {self.name!r} differ in length"
-        return self.length / float(agreeing.mean()), ""
+        return self.length / float(lengths.mean()), ""
 
 
 @dataclass
@@ -65,7 +64,9 @@ class ScaleSources:
         is_reference = sorting.classes == reference.class_among(sorting.names)
         ends = np.cumsum([len(picture.found.ids) for picture in pictures.values()])
         for ((at, page), picture), own in zip(pictures.items(), np.split(is_reference, ends[:-1]), strict=True):
-            size, why_not = reference.pixel_size(picture.found.columns, own, picture.found.outlines.shape)
+            labelled = own & np.isin(picture.found.ids, [hit for label, hit in picture.labelled if label.name])
+            sure = labelled if labelled.any() else own
+            size, why_not = reference.pixel_size(picture.found.columns, sure, picture.found.outlines.shape)
             if size:
                 self.given[at][page] = Scale(size, "--reference")
             else:

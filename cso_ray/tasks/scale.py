@@ -195,7 +195,8 @@ class Scales:
             notes.append(f"The files' own pixel sizes need a --unit such as um or mm: {some_of(own)}.")
         if self.scaling.compared_in == PIXELS and unit not in (PIXELS, UNNAMED):
             notes.append("The model's pictures had no scale, so it compares sizes in pixels.")
-        if model and (inherited := model.settings.get("pixel_size", 1)) != 1 and inherited == self.scaling.pixel_size:
+        inherited = model.settings.get("pixel_size") if model else None  # only format 1 holds one
+        if inherited and inherited == self.scaling.pixel_size and (inherited != 1 or settings.metadata):
             notes.append(f"This model gives every picture the pixel size {inherited:g}; --pixel-size gives another.")
         return notes
 

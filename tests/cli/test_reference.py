@@ -56,6 +56,14 @@ def test_a_photo_without_a_sure_coin_is_named_and_counted_in_pixels(photos, coin
     assert "size" not in result.summary["features"]["by"]
 
 
+def test_seeds_that_are_taken_for_coins_give_no_wrong_scale(photos):
+    for name in photos:  # now nothing but its size tells a coin
+        pixels = np.array(Image.open(name))
+        Image.fromarray(np.where(pixels == 0xEE, pixels, np.uint8(60))).save(name)
+    scales = [scale["pixel_size"] for scale in cluster_objects(photos, by="shape", **OPTIONS).summary["scales"]]
+    assert scales[:2] == pytest.approx([1 / 3, 1 / 5], rel=0.02) and scales[2] in (None, pytest.approx(1 / 4, rel=0.02))
+
+
 def test_area_limits_are_applied_once_the_scale_is_known(photos):
     Path("labels.csv").write_text("image,row,col,class\nfar.png,60,60,coin\nfar.png,165,150,pea")
     assert cluster_objects(photos, min_area=70, **OPTIONS).table["name"].value_counts().to_dict() == {

@@ -103,6 +103,8 @@ class TestScalesOfFiles:
     def test_a_format_1_model_ignores_the_file_s_scale(self):
         stored = Path(__file__).parent / "format_1" / "objects"
         assert set(apply_model(stored, "20x.tif").table["unit"]) == {"px"}
+        Path("sizes.csv").write_text("image,pixel_size\n20x.tif,3\n")
+        assert "gives every picture the pixel size 1" in notes(apply_model(stored, "20x.tif", metadata="sizes.csv"))
 
 
 def test_pixels_that_are_not_square_give_no_scale(cli):
