@@ -23,6 +23,8 @@ _LEAST_STEP = 1.15  # of the gap between letters, over the widest within one
 _UNEQUAL = 4  # the ratio of sizes from which groups are balanced
 _FIRST_RANGE = 32
 _FINER = 0.5  # eigengaps of deep features count by this power of k, since kinds fall into looser families
+_LEAST_EIGENGAP = 0.33  # so counted; below it there is one kind
+_CANDIDATES = 5
 _CLEAR_SILHOUETTE = 0.22
 # Distances, in noticeable differences:
 _ONE_KIND_SPREAD, _ONE_KIND_VARIANCE = 1.9, 1.15
@@ -74,13 +76,27 @@ class Planner:
             gaps = self._graph.eigengaps(top)
             return _best("eigengap", {k: gap * k ** (_FINER * self._is_deep) for k, gap in gaps.items()})
 
-        return up_to(widened(_FIRST_RANGE, self._graph.largest_k, lambda top: up_to(top).k >= EDGE * top))
+        choice = up_to(widened(_FIRST_RANGE, self._graph.largest_k, lambda top: up_to(top).k >= EDGE * top))
+        return self._by_silhouette(choice) if self._is_deep else choice
+
+    def _by_silhouette(self, gaps: KChoice) -> KChoice:
+        """Of the widest eigengaps, the one whose classes also lie apart. Gaps alone are too noisy to tell."""
+        if gaps.scores[gaps.k] < _LEAST_EIGENGAP:
+            return _best(gaps.criterion, gaps.scores | {1: _LEAST_EIGENGAP})
+
+        def score(k: int) -> float:
+            assert self._whitened.exemplars is not None
+            classes = _quick_classes(self._graph.places(k, singletons=False), k)
+            return gaps.scores[k] * k**_FINER * _mean_silhouette(self._whitened.exemplars, classes)
+
+        widest = sorted(gaps.scores, key=lambda k: -gaps.scores[k])[:_CANDIDATES]
+        return KChoice.of("eigengap times silhouette", score, widest)
 
     def are_clear(self, space: np.ndarray, classes: np.ndarray) -> bool:
         """Whether these classes are groups of the features. Writing forms chains, of which a silhouette says little."""
         if not 0 < classes.max() < LARGEST_K or self.features.are_writing:
             return True
-        return np.average(silhouettes(space, classes), weights=np.bincount(classes)) >= _CLEAR_SILHOUETTE
+        return _mean_silhouette(space, classes) >= _CLEAR_SILHOUETTE
 
     def _stand_apart(self, k: int) -> bool:
         """Whether the dendrogram's k groups can be trusted, however unequal their sizes."""
@@ -135,6 +151,10 @@ class Planner:
 def _best(criterion: str, scores: dict[int, float]) -> KChoice:
     best = max(scores, key=scores.__getitem__)
     return KChoice.of(criterion, scores.__getitem__, (k for k in scores if k <= max(_FIRST_RANGE, 2 * best)))
+
+
+def _mean_silhouette(samples: np.ndarray, classes: np.ndarray) -> float:
+    return float(np.average(silhouettes(samples, classes), weights=np.bincount(classes)))
 
 
 def _balance(groups: np.ndarray) -> np.ndarray | None:
