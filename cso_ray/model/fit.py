@@ -211,7 +211,7 @@ def _with_labels(
         return _search(found.planner, settings.changed(k=k), runtime).solution.labels
 
     groups = found.solution.labels
-    examples = labels.with_unnamed(named, None if settings.k == "auto" else settings.k, found.space, groups, regroup)
+    examples = labels.training_set(named, None if settings.k == "auto" else settings.k, found.space, groups, regroup)
     if names := labels.names_of_groups(named, groups, examples):
         return found._replace(names=names)
     taught, rows = _teach(samples, found.planner.features, examples, settings, found.samples)
@@ -256,7 +256,8 @@ def _teach(
         return *teach(rows, scales, widths, examples, features.parts), rows
 
     taught, errors, rows = attempt(chosen.widened(settings))
-    if errors and samples.with_deep and settings.by == "auto" and not (chosen.are_thin or "deep" in chosen.parts):
+    could_gain = errors and settings.by == "auto" and "deep" not in chosen.parts
+    if could_gain and samples.with_deep and not selection.are_marks(samples.description):
         taught, _, rows = attempt(chosen.widened(settings, samples.with_deep()))
     return taught, rows
 

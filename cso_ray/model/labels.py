@@ -18,6 +18,7 @@ from cso_ray.search.solve import assign, solve
 from cso_ray.settings.search import SearchSettings
 
 _CLAIMING = 3  # so many labels give a group their name, even if another group has far more of them
+_BORNE_OUT = 0.9  # found groups that agree with this share of the labels give examples too
 _EXAMPLES = 8  # of a group that was found
 _TYPICAL = 0.8  # the share of a group, nearest its mean, from which they are drawn
 _KEPT_EXAMPLES = 100  # of all that is not debris
@@ -65,37 +66,42 @@ def names_of_groups(named: TrainingSet, groups: np.ndarray, examples: TrainingSe
     return [names.get(group, "") for group in range(groups.max() + 1)]
 
 
-def with_unnamed(
+def training_set(
     named: TrainingSet, k: int | None, space: np.ndarray, groups: np.ndarray, regroup: Callable[[int], np.ndarray]
 ) -> TrainingSet:
-    """The labels, and examples of the groups that remain as classes beside them. `regroup(k)` finds k groups."""
-    wanted = None if k is None else k - len(named.names)
-    if wanted is not None and wanted <= 0:
-        return named
-    free = _unclaimed(named, groups)
-    for _ in range(_MOST_TRIES):
-        # One name may have taken several groups, and then finer ones must make up the number.
-        finer = min(groups.max() + 1 + (wanted or 0) - len(free), len(space))
-        if finer <= groups.max() + 1:
+    """The labels, and examples of the found groups that remain as classes. `regroup(k)` finds k groups."""
+    groups, free = _unnamed_groups(named, k, space, groups, regroup)
+    classes = dict(zip(free.tolist(), range(len(named.names), len(named.names) + len(free)), strict=True))
+    claims, owners = _claims(named, groups), _votes(named, groups).argmax(axis=1)
+    is_one_each = np.array_equal(np.sort(owners), range(len(named.names)))
+    if classes:  # a group with one name gets examples too, or it would lose its edge to the unnamed ones
+        classes |= {group: claims[group].argmax() for group in np.flatnonzero(claims.sum(axis=1) == 1).tolist()}
+    elif is_one_each and np.mean(owners[groups[named.rows]] == named.classes) >= _BORNE_OUT:
+        classes = dict(enumerate(owners))
+    rows = [_typical(np.setdiff1d(np.flatnonzero(groups == group), named.rows), space) for group in classes]
+    numbers = np.repeat(np.array(list(classes.values()), int), list(map(len, rows)))
+    names = named.names + [""] * len(free)
+    return TrainingSet(np.concatenate([named.rows, *rows]), np.append(named.classes, numbers), names)
+
+
+def _unnamed_groups(
+    named: TrainingSet, k: int | None, space: np.ndarray, groups: np.ndarray, regroup: Callable[[int], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's group, and the groups that are classes of their own: enough for k, or all that fit no name."""
+    wanted = 0 if k is None else max(k - len(named.names), 0)
+    for tries_left in range(_MOST_TRIES, -1, -1):
+        free = np.flatnonzero(~_claims(named, groups).any(axis=1))
+        if len(free) >= wanted or groups.max() + 1 == len(space) or not tries_left:
             break
-        free = _unclaimed(named, groups := regroup(finer))
+        # One name has taken several groups, so finer ones must make up the number.
+        groups = regroup(min(groups.max() + 1 + wanted - len(free), len(space)))
+    if not len(free) or (k and not wanted):
+        return groups, free[:0]
     gaps = np.sqrt(nearest_rows(space, space[named.rows], 1)[1][:, 0])
     remoteness = np.array([np.median(gaps[groups == group]) for group in free])
-    if wanted is None:
-        free = free[remoteness > _reach(named, space)]
-    else:
-        free = np.sort(free[np.argsort(-remoteness, kind="stable")[:wanted]])
-    if not len(free):
-        return named
-    classes = dict(zip(free.tolist(), range(len(named.names), len(named.names) + len(free)), strict=True))
-    # A group with one name gets examples too, or it would lose its edge to the unnamed ones.
-    votes = _claims(named, groups)
-    classes |= {group: int(votes[group].argmax()) for group in np.flatnonzero(votes.sum(axis=1) == 1).tolist()}
-    rows = [_typical(np.setdiff1d(np.flatnonzero(groups == group), named.rows), space) for group in classes]
-    numbers = np.repeat(list(classes.values()), list(map(len, rows)))
-    return TrainingSet(
-        np.concatenate([named.rows, *rows]), np.append(named.classes, numbers), named.names + [""] * len(free)
-    )
+    if k is None:
+        return groups, free[remoteness > _reach(named, space)]
+    return groups, np.sort(free[np.argsort(-remoteness, kind="stable")[:wanted]])
 
 
 def debris_examples(labelled: Labelled, groups: np.ndarray, space: np.ndarray, parts: list[np.ndarray]) -> TrainingSet:
@@ -152,16 +158,18 @@ def notes(named: TrainingSet, ignored: np.ndarray, k: int | str) -> list[str]:
     return found + [f"Left out as the labels ask: {ignored.sum():,}."] * bool(ignored.any())
 
 
-def _claims(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
-    """By group and name, whether the name takes the group. A label or two that only move members do not."""
+def _votes(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
+    """The number of labels, by group and name."""
     votes = np.zeros((groups.max() + 1, len(named.names)))
     np.add.at(votes, (groups[named.rows], named.classes), 1)
+    return votes
+
+
+def _claims(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
+    """By group and name, whether the name takes the group. A label or two that only move members do not."""
+    votes = _votes(named, groups)
     is_mostly_labelled = 2 * votes.sum(axis=1) > np.bincount(groups)
     return (votes >= np.minimum(_CLAIMING, votes.max(axis=0) / 2)) | (is_mostly_labelled[:, None] & (votes > 0))
-
-
-def _unclaimed(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(~_claims(named, groups).any(axis=1))
 
 
 def _reach(named: TrainingSet, space: np.ndarray) -> float:
@@ -176,5 +184,7 @@ def _from_mean(rows: np.ndarray) -> np.ndarray:
 
 
 def _typical(members: np.ndarray, space: np.ndarray) -> np.ndarray:
+    if not len(members):
+        return members
     nearest = np.sort(np.argsort(_from_mean(space[members]), kind="stable")[: max(int(_TYPICAL * len(members)), 1)])
     return members[nearest[draw(len(nearest), _EXAMPLES)]]

@@ -18,6 +18,7 @@ from cso_ray.settings.features import FEATURES, FeatureSettings
 CLEAR = 1.3  # the contrast at which groups stand apart
 
 _THIN = 0.76  # the share of its moment ellipse below which an object is made of strokes
+_VERY_THIN = 0.56  # feathery plants fill more
 _LEAST_WIDTH = 1.3  # no group counts as narrower, so that noise between near copies is no structure
 _PRINT_SPACING = 0.75  # printed letters have a twin this near; written ones do not
 _COPY, _LETTER_SPACING = 0.3, 1.3  # exact copies are nearer than the first; printed letters, farther than the second
@@ -158,7 +159,7 @@ def select(
         parts.remove("colour")
     best = _best_cheap(parts, k, by)
     is_tiny = shapes == ["upright"] and np.median(description["side"]) <= _TINY
-    if not with_deep or k == 1 or best.are_thin or is_tiny or (is_alike and not k):
+    if not with_deep or k == 1 or are_marks(description) or is_tiny or (is_alike and not k):
         return best
     for features in (best, *map(by, parts)):
         if _shows_groups(features, k):
@@ -229,6 +230,14 @@ def _scale(description: Description, part: str) -> tuple[float, float, int]:
 
 def _are_thin(description: Description) -> bool:
     return bool(np.median(description["fullness"]) < _THIN)
+
+
+def are_marks(description: Description) -> bool:
+    """Whether the objects are written or printed: made of strokes and upright, or else of very thin strokes."""
+    if not _are_thin(description):
+        return False
+    is_upright = "harmonics" not in description or uprightness(description["harmonics"]) > _UPRIGHT_MARKS
+    return is_upright or bool(np.median(description["fullness"]) < _VERY_THIN)
 
 
 def _is_print(tree: Dendrogram) -> bool:

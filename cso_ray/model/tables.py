@@ -59,7 +59,7 @@ def with_labels(
     if not named.names:
         return model, found
     groups = label(rows, model.centres)[0] - 1
-    examples = labels.with_unnamed(named, k, rows, groups, lambda count: search(rows, count).labels)
+    examples = labels.training_set(named, k, rows, groups, lambda count: search(rows, count).labels)
     if names := labels.names_of_groups(named, groups, examples):
         return replace(model, names=names), found
     taught = _teach(rows, examples)
