@@ -21,6 +21,7 @@ _ROOMY, _PLENTY = 8, 50  # samples to a class: enough to trust the dendrogram, a
 _TOLERATED_COST, _TOLERATED_IN_PRINT = 1.2, 1.05  # of a transform's classes, over that of plain ones
 _LEAST_STEP = 1.15  # of the gap between letters, over the widest within one
 _UNEQUAL = 4  # the ratio of sizes from which groups are balanced
+_MOST_DEBRIS = 5  # groups
 _FIRST_RANGE = 32
 _FINER = 0.5  # eigengaps of deep features count by this power of k, since kinds fall into looser families
 _LEAST_EIGENGAP = 0.33  # so counted; below it there is one kind
@@ -44,8 +45,11 @@ class Planner:
         """The transform, and the samples' weights if they need any."""
         scales = np.ones_like(self.features.scales) if self.features.parts == ["grid"] else self.features.scales
         plain = self._principal if self._rich else FeatureTransform(np.zeros(len(scales)), np.diag(scales))
-        if self.features.parts != ["grid"] and self._stand_apart(k):
-            return plain, _balance(self._dendrogram.groups(k))
+        if self.features.parts != ["grid"] and k > 1:
+            if (weights := self._without_debris(k)) is not None:
+                return plain, weights
+            if self._stand_apart(k):
+                return plain, _balance(self._dendrogram.groups(k))
         if not self._rich or k == 1:
             return plain, None
         if not (self.features.are_thin or self._is_deep):
@@ -97,6 +101,14 @@ class Planner:
         if not 0 < classes.max() < LARGEST_K or self.features.are_writing:
             return True
         return _mean_silhouette(space, classes) >= _CLEAR_SILHOUETTE
+
+    def _without_debris(self, k: int) -> np.ndarray | None:
+        """Weights that give a few odd samples no say, if the rest are k clear kinds. Else they would take a class."""
+        for cut in range(k + 1, min(k + _MOST_DEBRIS, self._dendrogram.largest_k) + 1):
+            if self.features.contrast(cut) >= CLEAR and self.features.kinds_among(cut) == k:
+                sizes = np.bincount(groups := self._dendrogram.groups(cut))
+                return np.where(sizes >= np.sort(sizes)[-k], len(groups) / k / sizes, 0)[groups]
+        return None
 
     def _stand_apart(self, k: int) -> bool:
         """Whether the dendrogram's k groups can be trusted, however unequal their sizes."""

@@ -34,7 +34,7 @@ _MINOR = 0.15  # the weight of a part beside the main ones
 _NEAR_K = 0.25  # clear groups decide the features for any k within this share of their number
 _TIGHT = 2.5  # a group with no wider gap inside is one kind
 _ALIKE = {"upright": 1.2, "harmonics": 1.5, "colour": 3, "texture": 3}  # the spreads of one kind
-_LEAST_KIND, _ROOMY = 3, 8  # members of a kind by deep features, where a class has so many on average
+_LEAST_KIND, _ROOMY = 3, 6  # the members of a kind, where groups have so many on average
 _TINY = 32  # pixels; in upright things no larger, shape tells more than the network sees
 _LIGHTING = 0.5  # groups of colour are lighting if their backgrounds differ by this share of what they do
 _ROTATIONS = {"upright": "upright", "harmonics": "any"}
@@ -115,11 +115,7 @@ class FeatureSet:
     def contrast(self, k: int) -> float:
         """The gap between k groups over the widest one inside a group. Evenly spread samples score about 1."""
         tree = self.dendrogram
-        if (
-            "deep" in self.parts
-            and len(tree.leaves) >= _ROOMY * k
-            and tree.shares(k).min() * len(tree.leaves) < _LEAST_KIND
-        ):
+        if "deep" in self.parts and self.kinds_among(k) < k:
             return 0  # to the network every flaw is a kind of its own
         # With no groups at all, gaps halve once every direction has been cut.
         return tree.gap(k) / max(tree.gap(k + 1) * 2 ** (1 / tree.dimensions), _LEAST_WIDTH)
@@ -136,7 +132,14 @@ class FeatureSet:
         contrast = self.contrast(k)
         if contrast < CLEAR and self.dendrogram.shares(k).max() > _NEARLY_ALL:  # no kinds, only a few badly cut objects
             contrast /= 2
+        if self.kinds_among(k) < k:  # any feature that shows k whole kinds goes before it
+            contrast = min(contrast, CLEAR / self.prior)
         return max(contrast, with_outlier if with_outlier > CLEAR else 0) * self.prior
+
+    def kinds_among(self, k: int) -> int:
+        """How many of k groups are kinds. Where the classes are large, one or two samples are more likely debris."""
+        leaves = len(self.dendrogram.leaves)
+        return k if leaves < _ROOMY * k else int((np.bincount(self.dendrogram.cut(k)) >= _LEAST_KIND).sum())
 
     def k_scores(self) -> dict[int, float]:
         """The contrast of each k, leaning to the finer of two divisions: red from orange as well as from blue."""

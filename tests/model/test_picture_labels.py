@@ -76,7 +76,7 @@ def test_a_moved_member_ends_in_its_class_and_few_follow():
 
 
 def test_debris_and_its_like_are_left_out_here_and_by_apply():
-    kinds = [*COLOURS[:2], {"kind": "star", "radius": 14}]
+    kinds = [*COLOURS[:2], {"kind": "star"}]
     scene, new = Scene(kinds), Scene(kinds, seed=1)
     result = scene.sorted(2, ignore=[2])
     assert scene.column(result, "class") == [1, 2, None] * 10
@@ -86,6 +86,12 @@ def test_debris_and_its_like_are_left_out_here_and_by_apply():
 def test_ignoring_one_flawed_member_keeps_its_kind():
     scene = Scene([*COLOURS[:2] * 10, {"colour": RED, "kind": "ell", "radius": 16}], each=1)
     assert scene.column(scene.sorted(2, ignore=[20]), "class") == [1, 2] * 10 + [None]
+
+
+@pytest.mark.parametrize("odd", [{"colour": BLUE}, {"kind": "star", "colour": RED}])
+def test_one_odd_object_takes_no_class_from_a_kind(odd):
+    scene = Scene([*[{"colour": RED}, {"colour": (225, 110, 40)}] * 12, odd], each=1)
+    assert scene.column(scene.sorted(2), "class")[:24] == [1, 2] * 12
 
 
 def test_two_names_on_one_object_are_refused_by_line():
