@@ -61,6 +61,7 @@ def _bisect(centres: np.ndarray, own: np.ndarray, count: int, rng: np.random.Gen
     heights = np.einsum("ij,j->i", points, rng.normal(size=points.shape[1]))
     for _ in range(_POWER_STEPS):
         heights = np.einsum("ij,j->i", points, np.einsum("ij,i->j", points, heights))
-    own, low = own[heights.argsort(kind="stable")], (count + int(rng.integers(2))) // 2
+    # Uneven halves put the borders elsewhere in each cut.
+    own, low = own[heights.argsort(kind="stable")], min(max(round(count * rng.uniform(0.25, 0.75)), 1), count - 1)
     middle = len(own) * low // count
     return _bisect(centres, own[:middle], low, rng) + _bisect(centres, own[middle:], count - low, rng)

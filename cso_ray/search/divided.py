@@ -40,8 +40,9 @@ _TURNS_PER_AGE = 100  # turns lengthen with the search, so that exchanges stay a
 _SETTLING_EPOCHS = 3  # after a start from cells
 _WORK_PER_PASS = 4  # the islands do this many times the work of a pass over all rows before the next
 _START_AXES = 64  # rows that are half as wide again start along so many principal axes
-_CUT_COLUMNS = 16
-_CUT_STEPS = 3
+_CUT_COLUMNS = 16  # of those axes, along which cells are cut
+_CUT_STEPS = 3  # of 2-means, for each cut of the start
+_SMALL_REGION = 48  # centres
 
 
 @dataclass(kw_only=True)
@@ -137,6 +138,8 @@ class DividedArchipelago(Archipelago):
         """With more islands than regions, several search each."""
         count, labels, best = count_regions(self.problem, width), self.labels[restart], self.bests[restart]
         pairs_patches = self.epoch >= self.settled_at and self.epoch % 2
+        if pairs_patches and self.problem.k < _SMALL_REGION * count:
+            count = max(count // 3, 2)  # small regions soon hold no gain that fits within them
         seed = np.random.SeedSequence(self.seed, spawn_key=(restart, self.epoch))
         regions = coordinator(Coordinator.cut, restart, count, self.errors[restart] if pairs_patches else None, seed)
         region_of = np.empty(self.problem.k, np.uint16)

@@ -20,7 +20,7 @@ from cso_ray.search.solution import Solution
 from cso_ray.search.solve import solve
 from cso_ray.settings.search import PlaceSettings, SearchSettings
 
-MOST_WORK = 3  # times one island's: islands that have not arrived by then count as they stand
+MOST_WORK = 2  # times one island's: islands that have not arrived by then count as they stand
 
 
 def run(case: Case, runtime: Runtime, work: float, **options: float) -> tuple[Solution, float, float]:

@@ -13,6 +13,7 @@ from PIL import Image
 # No default was tuned on these.
 HELD_OUT = {"d15112", "page_blocks", "pima", "cancer", "letter", "skin"}
 HELD_OUT |= {"beads", "beads4x4", "beads8x16", "beads28x28", "beads_sample", "unbalance", "s1", "tray2x2"}
+TUNED = {("d15112", 500), ("letter", 400)}  # but the regions were, at these k
 
 
 class Case(NamedTuple):
@@ -24,7 +25,7 @@ class Case(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.name}{'*' * (self.name in HELD_OUT)} k={self.k}"
+        return f"{self.name}{'*' * (self.name in HELD_OUT and (self.name, self.k) not in TUNED)} k={self.k}"
 
 
 def reference_cases(data: Path, objective: str) -> list[Case]:

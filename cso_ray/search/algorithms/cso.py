@@ -25,6 +25,8 @@ _ISLANDS = {"quick": 1, "normal": 2, "thorough": 4}
 _AGE_PER_CAT = 100
 _GREEDY_AGE = 30  # until about this age, seeking is greedy
 _TEMPERATURE = 0.06  # the mean worsening that a cat accepts at its hottest, as a share of one cluster's cost
+# The same in a region. Its cats are new in each epoch, but start from a position that has been searched.
+_REGION_GREEDY_AGE, _REGION_TEMPERATURE = 5, 0.15
 _TRACING_MOVES = 8
 _LONGEST_TURN = 3e9
 _CALL_WORK = 2e6  # the interpreter, around one turn
@@ -153,14 +155,15 @@ class CatSwarm:
         cooling = 1 - math.log2(age + 1) % 1 if mode == SEEK else 0.0
         # Turns lengthen with the search, so that exchanging C_gd stays a small part of it on a cluster too.
         length = epoch.turn_work or max(8 * problem.pass_work, 2e7, epoch.work / 100)
+        in_region = epoch.turn_work > 0
         return Turn(
             mode=mode,
             moves={START: 1, TRACE: _TRACING_MOVES, SEEK: 1 << 30}[mode],
             smp=self.smp,
             srd=float(self.srd),
             c=float(self.c),
-            greed=1 / (1 + age / _GREEDY_AGE),
-            heat=_TEMPERATURE / problem.k * cooling,
+            greed=1 / (1 + age / (_REGION_GREEDY_AGE if in_region else _GREEDY_AGE)),
+            heat=(_REGION_TEMPERATURE if in_region else _TEMPERATURE) / problem.k * cooling,
             length=min(length, _LONGEST_TURN, epoch.work_limit - epoch.work),
         )
 

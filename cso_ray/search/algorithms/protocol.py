@@ -22,7 +22,7 @@ class Epoch:
     work_limit: float = np.inf
     target: float = 0
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
-    turn_work: float = 0  # of one generation, if the caller sets it so that islands end their epochs together
+    turn_work: float = 0  # in a region of C_gd: the work of a generation, the same on every island
     # Whatever an algorithm wants to keep from step to step. It must follow from the state, as it ends with the epoch.
     scratch: Any = None
 
