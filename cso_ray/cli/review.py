@@ -36,14 +36,17 @@ def review(
             say("Each label is saved as you make it. Ctrl-C ends the app.")
             if browser and _has_display():
                 await asyncio.to_thread(_open_in_browser, address, private_folder)
-            await asyncio.Event().wait()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                say("Your labels are saved. Finishing the work that is under way.")
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as private_folder:
         asyncio.run(serve(private_folder))
     if not session.is_saved:
         with progress() as show:
-            show("Writing the result; your labels are saved already", None)
+            show("Writing the result", None)
             session.refit()
             notes = session.save()
         for note in notes:

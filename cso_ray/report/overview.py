@@ -18,9 +18,17 @@ def unknown_count(outcome: Outcome) -> int:
     return 0 if outcome.samples.means else int((outcome.samples.classes == 0).sum())
 
 
+def is_applied(outcome: Outcome) -> bool:
+    return str(outcome.facts.get("command")).startswith("cso-ray apply ")
+
+
+def why_unknown(outcome: Outcome) -> str:
+    return "Like none of the classes" if is_applied(outcome) else "Left out by labels"
+
+
 def headline(outcome: Outcome) -> str:
     found = f"{counted(int(outcome.counts.sum()), NOUNS[outcome.task])} in {counted(len(outcome.counts), 'class')}"
-    return f"{found}, and {unknown:,} unknown" if (unknown := unknown_count(outcome)) else found
+    return f"{found}, and {unknown:,} in none" if (unknown := unknown_count(outcome)) else found
 
 
 def source_line(outcome: Outcome) -> str:
@@ -53,7 +61,7 @@ def doubts(outcome: Outcome) -> list[str]:
     """Doubts about the classes. Those about single pictures are listed with links."""
     samples, choice, noun, lines = outcome.samples, outcome.choice, NOUNS[outcome.task], []
     if unknown := unknown_count(outcome):
-        lines.append(f"Like none of the classes, and so left unknown: {counted(unknown, noun)}.")
+        lines.append(f"{why_unknown(outcome)}: {counted(unknown, noun)}, in class 0.")
     if not samples.means and (close := int(((samples.confidence < DOUBTFUL_CONFIDENCE) & (samples.classes > 0)).sum())):
         lines.append(f"Almost as near to another class: {counted(close, noun)}, at the ends of the rows under Classes.")
     if choice and choice.k in choice.scores:

@@ -94,6 +94,8 @@ def _page(
         noun=NOUNS[outcome.task],
         most_listed=MOST_LISTED,
         findings=overview.findings(outcome),
+        is_applied=overview.is_applied(outcome),
+        why_unknown=overview.why_unknown(outcome),
         doubts=overview.doubts(outcome),
         doubtful_pictures=[picture for picture in data["pictures"] if picture["doubt"]],
         cards=cards,

@@ -45,17 +45,17 @@ class LabelsFile:
         stored = self._stored()
         if not self._inherited:
             return stored
-        return labels_bytes(list(dict.fromkeys([*self._parse(stored), *self._inherited])), self._task)
+        return labels_bytes(list(dict.fromkeys([*self.parse(stored), *self._inherited])), self._task)
 
     def read(self) -> list[Label]:
-        return self._parse(self.content())
+        return self.parse(self.content())
 
     def change(self, edit: Callable[[list[Label]], list[Label]]) -> Difference:
         with blaming(f"{NAME} cannot be written"), holding(self._disk, _LOCK):
             before = self.read()
             content = labels_bytes(list(dict.fromkeys(edit(before))), self._task)
             self._keep_original()
-            after = self._parse(content)  # refuses what a run would refuse
+            after = self.parse(content)  # refuses what a run would refuse
             self._disk.write(NAME, content)
             self._inherited = []
         return Difference(list(Counter(after) - Counter(before)), list(Counter(before) - Counter(after)))
@@ -64,7 +64,7 @@ class LabelsFile:
         with blaming(f"{NAME} cannot be read"):
             return self._disk.read(NAME) or b""
 
-    def _parse(self, content: bytes) -> list[Label]:
+    def parse(self, content: bytes) -> list[Label]:
         if content != (parsed := self._parsed)[0]:
             labels = read_labels(self.source(content), self._task) if content else []
             parsed = self._parsed = content, [label._replace(line=0) for label in labels]
@@ -73,6 +73,6 @@ class LabelsFile:
     def _keep_original(self) -> None:
         """A file that the user wrote may have columns and notes of its own, which writing it anew would lose."""
         stored = self._stored()
-        if stored and stored != labels_bytes(self._parse(stored), self._task):
+        if stored and stored != labels_bytes(self.parse(stored), self._task):
             names = (f"labels.original{f'-{number}' * (number > 1)}.csv" for number in count(1))
             self._disk.create(next(name for name in names if not self._disk.has(name)), stored)

@@ -59,7 +59,7 @@ def picture_list(fit: Fit) -> list[Json]:
             {"index": at, "name": pictures[at].name, "doubt": pictures[at].doubt, "count": len(pictures[at].rows)}
             for at in doubtful_first(pictures)
         ]
-    doubts = np.where(confidence < DOUBTFUL_CONFIDENCE, "Almost as near to another class.", "").tolist()
+    doubts = np.where(confidence < DOUBTFUL_CONFIDENCE, "Low confidence", "").tolist()
     order = np.argsort(confidence, kind="stable").tolist()
     return [{"index": at, "name": pictures[at].name, "doubt": doubts[at]} for at in order]
 

@@ -13,7 +13,7 @@ import numpy as np
 from cso_ray.errors import InputError, some_of
 from cso_ray.io.labels import REGION, Label, read_labels
 from cso_ray.io.publish import Content, publish
-from cso_ray.io.sources import disk_version
+from cso_ray.io.sources import Version, disk_version
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.report.outputs import outputs
 from cso_ray.review.changes import Changes, changes_between
@@ -65,10 +65,12 @@ class Session:
         own = Path(self.folder, NAME)
         others = [file for file in job.side_inputs.get("labels", []) if Path(file.location).resolve() != own.resolve()]
         self.labels = LabelsFile(self.folder, job.task, [x for file in others for x in read_labels(file, job.task)])
-        self._job, self.k, self._version, self._kept = job, job.settings.k, version, None
-        # The labels file may be newer than the tables: the app may have been killed before it wrote them.
-        is_current = bool(job.settings.labels) and not (own.exists() and own.stat().st_mtime_ns > version.modified)
-        self._saved = Teaching(self.labels.content() if is_current else b"", self.k)
+        self._job, self._version = job, version
+        self.k: int | str = job.settings.k
+        self._kept: KeptWork | None = None
+        # The tables lack the file's labels if the app was killed before it wrote them, or a run was given others.
+        is_ahead = own.exists() and (bool(others) or not version or own.stat().st_mtime_ns > int(version.modified))
+        self._saved = Teaching(self.labels.content() if job.settings.labels and not is_ahead else b"", self.k)
         try:
             self.fit = Fit(Places(read_saved(self.folder, job)), self._saved, number=number)
         except Exception:  # the tables may have been edited in any way, and a fit needs none of them
@@ -134,12 +136,14 @@ class Session:
     def refit(self) -> None:
         with self._fitting:
             self.follow_folder()
-            if not self.is_fitted:
-                teaching = self.teaching()
-                outcome = self._run(teaching)
-                self.fit = Fit(
-                    Places(outcome), teaching, changes_between(self.fit.outcome, outcome), self.fit.number + 1
-                )
+            if self.is_fitted:
+                return
+            old, teaching = self.fit, self.teaching()
+            outcome = self._run(teaching)
+            changes = changes_between(old.outcome, outcome)
+            if teaching == self._saved == old.teaching and (any(changes) or outcome.names != old.outcome.names):
+                self._saved = teaching._replace(labels=b"")  # the labels changed while the result was being made
+            self.fit = Fit(Places(outcome), teaching, changes, old.number + 1)
 
     def _run(self, teaching: Teaching) -> Outcome:
         if self._kept is None:
@@ -169,6 +173,10 @@ class Session:
         if teaching.labels:
             side_inputs["labels"] = [self.labels.source(teaching.labels)]
         settings = job.settings.changed(k=teaching.k, labels=f"{folder}/{NAME}" if teaching.labels else None)
+        if getattr(settings, "preview", False) and any(
+            x.name and x.is_object for x in self.labels.parse(teaching.labels)
+        ):
+            settings = settings.changed(preview=False)  # a preview has no classes to teach
         return replace(job, settings=settings, side_inputs=side_inputs)
 
     def _folder_from_base(self) -> str:
@@ -196,7 +204,7 @@ class Session:
         """Write the latest fit as the result, unless an edit overtakes it. Returns notes for the user."""
         with self._saving:
             fit = self.fit
-            if fit.teaching == self._saved or isinstance(fit.outcome, SavedOutcome):
+            if fit.teaching == self._saved or not self.is_fitted:
                 return []
             try:
                 notes = publish(self.folder, self._files_while_current(fit))
@@ -213,7 +221,7 @@ class Session:
 
     def follow_folder(self) -> None:
         """Open the result anew if another run has replaced it."""
-        if self._version == self._version_now() or not self._saving.acquire(blocking=False):
+        if self._version_now() in (self._version, None) or not self._saving.acquire(blocking=False):
             return
         try:
             with self._fitting:
@@ -222,5 +230,5 @@ class Session:
         finally:
             self._saving.release()
 
-    def _version_now(self) -> object:
+    def _version_now(self) -> Version | None:
         return disk_version(os.fspath(Path(self.folder, "result.json")))

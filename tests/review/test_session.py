@@ -1,5 +1,6 @@
 """No label is lost, and the app never fits to other pictures than the result's."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,6 +24,12 @@ def disc(name, row, col, image="a.png"):
 
 def names_on_file(result):
     return pd.read_csv(result / "labels.csv", keep_default_na=False)["class"].tolist()
+
+
+def saved_names(session):
+    session.refit()
+    session.save()
+    return pd.read_csv(Path(session.folder, "objects.csv"))["name"].tolist()
 
 
 def test_the_first_screen_needs_no_fit_and_is_what_a_fit_gives(result, monkeypatch):
@@ -75,9 +82,7 @@ def test_a_rerun_into_the_folder_is_followed_and_not_overwritten(command, result
     )
     session.save()
     assert len(pd.read_csv(result / "objects.csv")) == 38 and names_on_file(result) == ["red"]
-    session.refit()
-    session.save()
-    assert pd.read_csv(result / "objects.csv")["name"].tolist().count("red") == 14
+    assert saved_names(session).count("red") == 14
 
 
 def test_labels_from_elsewhere_are_taken_over_and_a_users_own_file_is_kept(command, result):
@@ -90,6 +95,21 @@ def test_labels_from_elsewhere_are_taken_over_and_a_users_own_file_is_kept(comma
     Session("out").edit([disc("green", 2, 0)])
     assert sorted(names_on_file(result)) == ["blue", "green", "red"]
     assert (result / "labels.original.csv").read_text() == own
+
+
+def test_labels_that_the_saved_tables_lack_are_written_whatever_the_files_times(command, result):
+    Session("out").edit([disc("red", 0, 0)])
+    options = ["--segmenter", "threshold", "--by", "colour", "--labels", "out/labels.csv"]
+    assert command("objects", "discs", *options, "-o", "out") == 0
+    Session("out").edit([disc("blue", 1, 0)])
+    os.utime(result / "labels.csv", (0, 0))
+    assert "blue" in saved_names(Session("out"))
+
+
+def test_naming_an_object_of_a_preview_sorts_it(command):
+    assert command("objects", "discs", "--segmenter", "threshold", "--by", "colour", "--preview", "-o", "out") == 0
+    (session := Session("out")).edit([disc("red", 0, 0), disc("blue", 1, 0)])
+    assert {"red", "blue"} <= set(saved_names(session)) and "--preview" not in session.command()
 
 
 def test_a_labels_file_that_cannot_be_read_is_left_as_it_is(result):
@@ -130,6 +150,18 @@ def test_inputs_that_have_moved_or_changed_are_told(command, task):
     Path("moved/b.png").unlink()
     with pytest.raises(InputError, match="not those that this result was made from"):
         Session("out", ["moved"]).refit()
+
+
+def test_pages_of_a_file_are_labelled_apart_and_a_picture_with_nothing_found_can_be_added_to(command):
+    pages = [Image.open("discs/a.png"), Image.open("discs/b.png").crop((0, 180, 360, 240))]
+    pages[0].save("pages.tif", save_all=True, append_images=pages[1:])
+    options = ["--segmenter", "threshold", "--by", "colour", "--min-area", "400"]
+    assert command("objects", "pages.tif", *options, "-o", "out") == 0
+    session = Session("out")
+    assert screens.picture(session, "pages.tif page 2")["points"] == []
+    session.edit([disc("red", 0, 0, "pages.tif page 1"), disc("small", 0, 0, "pages.tif page 2")])
+    assert saved_names(session)[::18] == ["red", "small"]
+    assert screens.picture(session, "pages.tif page 2")["labels"][0]["object"] == 0
 
 
 def test_each_objects_place_leads_back_to_it(letters):

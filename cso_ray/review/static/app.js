@@ -31,6 +31,7 @@ function showPalette() {
   const { classes: found, names } = state.overview;
   const entries = [...names.map(([name]) => found.slice(1).find((own) => own.name === name) ?? { ...found[0], name, number: "+" }),
                    ...found.slice(1).filter((own) => !own.name)];
+  $("#names").replaceChildren(...names.map(([name]) => new Option(name)));
   $("#palette").replaceChildren(...entries.map((own, position) => {
     const button = element("button", { title: title(own), onclick: () => act((samples) => moveTo(samples, own, screens[current].source?.())) },
       badge({ ...own, number: "" }), element("span", { className: "name" }, title(own)));

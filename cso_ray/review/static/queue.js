@@ -17,7 +17,7 @@ async function show() {
     ariaSelected: !position, onclick: () => queue.step(position),
   })));
   $("#question").replaceChildren(...!sample ? ["There is nothing left to ask."]
-    : isNamed ? ["Is this ", Object.assign(badge(found), { textContent: title(found) }), "?"] : [`What is this ${state.overview.noun}?`]);
+    : isNamed ? ["Is this ", Object.assign(badge(found), { textContent: title(found) }), "?"] : ["What is this?"]);
   $("#confirm").firstChild.textContent = isNamed ? "Yes " : "Name it ";
   $("#confirm").disabled = $("#skip").disabled = !sample;
   queue.onselect();
