@@ -77,7 +77,7 @@ def _page(
     mapped = scatter.map_rows(samples.classes)
     places = scatter.map_places(samples.features[mapped]) if len(mapped) else np.empty((0, 2))
     hovered = [row for index in views for row in outcome.scenes[index].rows][:_MOST_HOVERED]
-    data = {
+    data: dict[str, Any] = {
         "task": outcome.task,
         "classes": styles,
         "samples": _samples(outcome, np.unique(np.array([*hovered, *tiled, *mapped], int))),

@@ -105,4 +105,4 @@ def _as_array(column: pa.Array) -> np.ndarray:
         return np.from_dlpack(column) if not column.null_count else np.array(column.to_pylist(), float)
     coded = column.cast(pa.string()).dictionary_encode(null_encoding="encode")
     words = np.array([unguarded(word or "") for word in coded.dictionary.to_pylist()], object)
-    return words[np.from_dlpack(coded.indices)]
+    return words[np.from_dlpack(coded.indices).astype(int)]
