@@ -149,7 +149,7 @@ class View:
         near = np.where((inside & ~part)[crop], -1, logits[crop])
         stored = np.ceil(near * LOGIT_STEPS).clip(-127, 127).astype(np.int8)
         shares = (padded * sam.STRIDE + corner * sam.TOKEN) / self.rgb.shape[:2]
-        area = np.count_nonzero(part)
+        area = int(np.count_nonzero(part))
         return Candidate(
             Mask(stored, shares.ravel()),
             (box * sam.STRIDE + corner * sam.TOKEN).ravel(),

@@ -100,7 +100,7 @@ def propose(rgb: np.ndarray, examples: Sequence[Example] = (), *, threads: int =
             found += added
         masks += [Mask(one.mask.logits, view.to_picture(one.mask.extent)) for one in found]
         boxes += [view.to_picture(one.box / np.tile(view.rgb.shape[:2], 2)) for one in found]
-        sizes += map(view.size, found)
+        sizes += [view.size(one) for one in found]
         zoom = max(zoom, _TILE**-depth)
     pixels = pixel_matrix(masks, tuple(int(side * zoom / 2) for side in whole.rgb.shape[:2]))
     overlaps = sparse.csr_array(pixels @ pixels.T / pixels.sum(1))

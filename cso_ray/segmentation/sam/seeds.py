@@ -15,7 +15,7 @@ def blob_seeds(rgb: np.ndarray, levels: int) -> Iterator[np.ndarray]:
 
     The response is the determinant of the Hessian, which answers to bright and dark blobs but not to edges.
     """
-    image = rgb.astype(np.float32)
+    image: np.ndarray = rgb.astype(np.float32)
     for level in range(levels):
         image = np.pad(image, ((0, len(image) % 2), (0, image.shape[1] % 2), (0, 0)), mode="edge")
         image = (image[::2, ::2] + image[1::2, ::2] + image[::2, 1::2] + image[1::2, 1::2]) / 4
