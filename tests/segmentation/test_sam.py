@@ -18,6 +18,7 @@ from cso_ray import apply_model, cluster_objects
 from cso_ray.cli.main import run
 from cso_ray.networks import sam
 from cso_ray.segmentation.sam.examples import Example
+from cso_ray.segmentation.sam.masks import without_pinholes
 from cso_ray.segmentation.sam.proposals import propose
 from cso_ray.segmentation.sam.prototypes import Prototypes, choose
 from cso_ray.segmentation.sam.selection import select
@@ -68,6 +69,14 @@ def test_both_kinds_are_found_without_their_spots_or_the_grain(scene):
     assert not found.doubtful
 
 
+def test_pinholes_are_filled_but_not_a_washers_hole_or_a_cut_corner():
+    washer = np.ones((40, 40), bool)
+    washer[15:25, 15:25] = washer[0, 0] = False
+    specked = washer.copy()
+    specked[5, 5] = specked[30:32, 8:11] = False
+    np.testing.assert_array_equal(without_pinholes(specked), washer)
+
+
 def test_what_is_stored_finds_the_same(scene):
     rgb, _, proposals = scene
     stored = Prototypes(
@@ -78,11 +87,10 @@ def test_what_is_stored_finds_the_same(scene):
     np.testing.assert_array_equal(select(pickle.loads(sent), stored, rgb).labels, find(rgb, proposals).labels)
 
 
-def test_ignore_takes_its_like_and_remove_only_itself(scene):
+def test_ignore_takes_its_like(scene):
     rgb, truth, proposals = scene
-    for kind, left in (("ignore", range(1, 10)), ("remove", [*range(1, 10), 11, 12])):
-        labels = find(rgb, proposals, [Example(kind, *BARS[0])]).labels
-        assert (labels.max(), outlined(labels, truth)) == (len(left), set(left))
+    labels = find(rgb, proposals, [Example("object", *np.add(BALLS[4], 15)), Example("ignore", *BARS[0])]).labels
+    assert (labels.max(), outlined(labels, truth)) == (9, set(range(1, 10)))
 
 
 def test_boxes_around_parts_make_the_parts_the_objects(scene):
@@ -96,10 +104,8 @@ def test_boxes_around_parts_make_the_parts_the_objects(scene):
 def test_an_example_is_added_where_nothing_was_proposed():
     rgb = np.full((300, 300, 3), 128, np.uint8)
     example = Example("object", 150, 150, (120, 120, 180, 180))
-    unprompted = find(rgb, propose(rgb), [example])
-    assert (unprompted.labels.max(), unprompted.missed) == (0, [0])
-    prompted = find(rgb, propose(rgb, [example]), [example])
-    assert (prompted.labels.max(), prompted.missed) == (1, [])
+    assert find(rgb, propose(rgb), [example]).labels.max() == 0
+    assert find(rgb, propose(rgb, [example]), [example]).labels.max() == 1
 
 
 def test_tiny_dim_objects_in_a_large_picture():

@@ -6,9 +6,9 @@ import numpy as np
 
 
 class Example(NamedTuple):
-    """A point or a box in one picture: an object, something to ignore with its like, or one object to remove."""
+    """A point or a box in one picture: an object, or something to ignore with its like."""
 
-    kind: Literal["object", "ignore", "remove"]
+    kind: Literal["object", "ignore"]
     row: float
     column: float
     box: tuple[float, float, float, float] | None = None

@@ -7,6 +7,7 @@ from PIL import Image
 from scipy import ndimage, sparse
 
 LOGIT_STEPS = 8  # to one logit, when stored in a byte
+_PINHOLE = 0.02  # of the object's area
 
 
 class Mask(NamedTuple):
@@ -35,6 +36,14 @@ class Mask(NamedTuple):
 def largest_part(inside: np.ndarray) -> np.ndarray:
     parts, count = ndimage.label(inside, np.ones((3, 3)))
     return inside if count < 2 else parts == np.bincount(parts[inside]).argmax()
+
+
+def without_pinholes(inside: np.ndarray) -> np.ndarray:
+    """Fill the small holes that an unsure network leaves, which would lengthen the perimeter. A washer keeps its own."""
+    gaps = ndimage.label(np.pad(~inside, 1, constant_values=True))[0]
+    is_small = np.bincount(gaps.ravel()) < _PINHOLE * np.count_nonzero(inside)
+    is_small[gaps[0, 0]] = False  # the outside
+    return inside | is_small[gaps[1:-1, 1:-1]]
 
 
 def pixel_matrix(masks: list[Mask], shape: tuple[int, ...]) -> sparse.csr_array:

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from cso_ray.segmentation.regions import box_overlaps
 from cso_ray.segmentation.sam.examples import Example
-from cso_ray.segmentation.sam.masks import Mask, largest_part
+from cso_ray.segmentation.sam.masks import Mask, largest_part, without_pinholes
 from cso_ray.segmentation.sam.proposals import Proposals
 from cso_ray.segmentation.sam.prototypes import Prototypes
 
@@ -28,8 +28,6 @@ class Selection(NamedTuple):
     """(n, 4): top, left, bottom and right of the candidates that were nearly kept."""
     doubt: float
     """From 0 to 1: one less the F1 that the scores themselves predict."""
-    missed: list[int]
-    """The positions, among the examples, of objects that could not be outlined."""
 
     @property
     def doubtful(self) -> bool:
@@ -41,20 +39,18 @@ def select(
     proposals: Proposals, prototypes: Prototypes, rgb: np.ndarray, examples: Sequence[Example] = ()
 ) -> Selection:
     """The objects of the picture that `proposals` came from. An example of an object is always kept."""
-    scores, located = prototypes.scores(proposals), proposals.locate(examples)
-    wanted = {number: index for number, index in enumerate(located) if examples[number].kind == "object"}
-    given = [index for index in wanted.values() if index is not None]
+    scores, located = prototypes.scores(proposals), zip(examples, proposals.locate(examples), strict=True)
+    given = [index for example, index in located if example.kind == "object" and index is not None]
     scores[given] = np.inf
     kept = proposals.without_overlaps(scores, 0, given)
     near_misses = proposals.without_overlaps(scores, _NEAR_MISS, kept)[len(kept) :]
     # Removed only now, so that no part or copy of an unwanted object takes its place.
-    unwanted = [example.place(rgb.shape) for example in examples if example.kind != "object"]
+    unwanted = [example.place(rgb.shape) for example in examples if example.kind == "ignore"]
     kept = [index for index in kept if index in given or not any(_is_at(proposals, index, place) for place in unwanted)]
     return Selection(
         _draw([proposals.masks[index] for index in kept], rgb),
         np.rint(proposals.boxes[near_misses] * np.tile(rgb.shape[:2], 2)).astype(int),
         _doubt(expit(scores[kept]), expit(scores[near_misses])),
-        [number for number, index in wanted.items() if index is None],
     )
 
 
@@ -75,7 +71,7 @@ def _draw(masks: list[Mask], rgb: np.ndarray) -> np.ndarray:
     labels, count = np.zeros(rgb.shape[:2], np.int32), 0
     for mask in masks:
         place, logits = mask.draw(rgb.shape)
-        inside = _refine(logits, rgb[place], len(logits) / len(mask.logits)) & (labels[place] == 0)
+        inside = without_pinholes(_refine(logits, rgb[place], len(logits) / len(mask.logits))) & (labels[place] == 0)
         if inside.any():
             count += 1
             labels[place][largest_part(inside)] = count
