@@ -58,7 +58,7 @@ file, a pixel size and where the work runs are never taken from a model.
 | 1 | Some inputs or jobs failed; the rest are done |
 | 2 | Bad usage or input, or the result could not be written; standard error says why |
 | 70 | A fault in cso-ray itself, with a traceback |
-| 130 | Interrupted |
+| 130, 143 | Interrupted by Ctrl-C, or by SIGTERM |
 """
 
 

@@ -15,10 +15,10 @@ from cso_ray.errors import InputError
 from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.disk import Disk
 from cso_ray.io.locks import StillLocked, holding
-from cso_ray.io.publish import Content, kept_notes, publish
-from cso_ray.io.staging import MANIFEST, PRIVATE
+from cso_ray.io.publish import Content, publish
+from cso_ray.io.staging import PRIVATE
 from cso_ray.io.storage import blaming, is_url
-from cso_ray.io.store import etags, published_names, read_manifest
+from cso_ray.io.store import etags, published_names
 from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.batch import SUMMARY_FILES
 
@@ -62,13 +62,8 @@ class OutputFolder:
     def checkpoints(self, clustering: Clustering) -> FolderCheckpoints:
         return FolderCheckpoints(f"{self.checkpoint_root}/{sha256(clustering.folder.encode()).hexdigest()[:32]}")
 
-    def record(self, entry: JournalEntry) -> None:
-        self.journal.add(entry)
-        folder = f"{self.location}/{entry.folder}"
-        # A worker may have saved the result. In a bucket, a request is spent only where there was an earlier one.
-        if entry.files and (not is_url(folder) or f"{folder}/{MANIFEST}" in self._etags):
-            with blaming(f"{folder} cannot be read"):
-                self.notes += kept_notes(folder, read_manifest(folder).kept)
+    def record(self, *entries: JournalEntry) -> None:
+        self.journal.add(*entries)
 
     def summarise(self, keys: list[ClusteringKey]) -> list[SummaryRow]:
         """Bring the journal, summary.csv and the index page up to date."""
@@ -108,11 +103,14 @@ def locked(location: str, wait: float, progress: Progress) -> Iterator[None]:
         yield
 
 
-def save(location: str, files: Iterable[tuple[str, Content]]) -> dict[str, str]:
-    """Publish one result, and return each file's size or ETag, by which a later run knows that it is whole."""
-    publish(location, files)
+def save(location: str, files: Iterable[tuple[str, Content]]) -> tuple[dict[str, str], list[str]]:
+    """Publish one result.
+
+    Returns each file's size or ETag, by which a later run knows that it is whole, and notes on edited files.
+    """
+    notes = publish(location, files)
     mark = etags(location).get if is_url(location) else _size_on_disk
-    return {name: mark(f"{location}/{name}") or "" for name in published_names(location)}
+    return {name: mark(f"{location}/{name}") or "" for name in published_names(location)}, notes
 
 
 def _size_on_disk(path: str) -> str | None:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 
+from cso_ray.batch.clustering import Clustering
+from cso_ray.batch.journal import JournalEntry
 from cso_ray.errors import InputError
 from cso_ray.io.sources import Source, disk_version
 from cso_ray.io.storage import is_url
@@ -30,9 +32,15 @@ class Identities:
     def fingerprint(self, job: Job) -> str:
         return _hash(job, self._content)
 
+    def entry(self, clustering: Clustering) -> JournalEntry:
+        """A journal entry with both hashes, to be filled in."""
+        job = clustering.job
+        return JournalEntry(folder=clustering.folder, stamp=self.stamp(job), fingerprint=self.fingerprint(job))
+
     def size(self, job: Job) -> int:
         """The bytes that would travel with it; workers read from a bucket by themselves."""
-        return sum(int(self._status(file.location)[0]) for file in job.files())
+        files = [file for file in job.files() if not is_url(file.location)]
+        return sum(file.version.size if file.version else int(self._status(file.location)[0]) for file in files)
 
     def forget(self) -> None:
         """Look again: the batch has written files that later jobs read."""

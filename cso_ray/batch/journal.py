@@ -48,11 +48,11 @@ class Journal:
                 entry = JournalEntry.model_validate_json(line)
                 self.entries[entry.folder] = entry
 
-    def add(self, entry: JournalEntry) -> None:
-        self.entries[entry.folder] = entry
+    def add(self, *entries: JournalEntry) -> None:
+        self.entries.update((entry.folder, entry) for entry in entries)
         if not is_url(self._location):
             with blaming(f"{self._location} cannot be written"), Path(self._location).open("ab") as file:
-                file.write(_lines([entry]))
+                file.write(_lines(entries))
         elif monotonic() - self._written_at > BUCKET_SECONDS:
             self.rewrite()
 

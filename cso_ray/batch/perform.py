@@ -1,7 +1,7 @@
 """Doing one clustering, wherever that happens."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -10,14 +10,17 @@ from typing import Literal, NamedTuple
 from cso_ray.batch.clustering import Clustering
 from cso_ray.batch.disk_probe import DiskProbe
 from cso_ray.batch.folder import save
+from cso_ray.batch.groups import GROUP_SECONDS
+from cso_ray.batch.identity import Identities
 from cso_ray.batch.journal import JournalEntry
 from cso_ray.errors import ClusterError, Failure, InputError
 from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.pictures import read_pictures
 from cso_ray.io.publish import Content
 from cso_ray.io.release import this_release
-from cso_ray.io.sources import Source
+from cso_ray.io.sources import Source, disk_version
 from cso_ray.io.storage import reason
+from cso_ray.parallel.driver_files import FileNeeded
 from cso_ray.parallel.lost import LOST, WorkerLost
 from cso_ray.parallel.parts import packed, sources_in
 from cso_ray.parallel.pool import LocalPool, usable_cores
@@ -27,19 +30,20 @@ from cso_ray.tasks.job import run_job
 from cso_ray.tasks.outcome import Outcome
 
 _FAILURES_NAMED = 5
+_MOST_BYTES_BACK = 16 << 20
 
 
 class WorkItem(NamedTuple):
     clustering: Clustering
-    entry: JournalEntry  # to be filled in
+    entry: JournalEntry | None  # to be filled in; None: the worker reads the files from the disk, and hashes them
     destination: str | None  # None: the files go back with the answer
     checkpoints: FolderCheckpoints | None = None
-    probe: DiskProbe | None = None  # tells a worker whether the destination is on a disk that it shares
 
 
 class WorkResult(NamedTuple):
     entry: JournalEntry
     files: list[tuple[str, Content]] | None = None
+    notes: Sequence[str] = ()  # on the edited files that saving has kept
 
 
 class _WithinWorker(LocalPool):
@@ -48,19 +52,45 @@ class _WithinWorker(LocalPool):
     backend: Literal["local", "ray"] = "ray"
 
 
-def perform_on_worker(item: WorkItem) -> WorkResult:
-    if item.probe and not item.probe.is_seen():
-        item = WorkItem(item.clustering, item.entry, None)
-    return perform(item, Runtime(_WithinWorker(1)))
+def perform_on_worker(probe: DiskProbe | None, group: list[WorkItem]) -> list[WorkResult]:
+    """Do a group's items, until one has files that this worker does not see or the group proves slow.
+
+    The probe tells whether the destinations are on a disk that this worker shares.
+    """
+    if probe and not probe.is_seen():
+        group = [WorkItem(item.clustering, item.entry, None) for item in group]
+    started, results, identities = perf_counter(), [], Identities()
+    for item in group:
+        if item.entry is None:
+            if not all(map(_is_seen, item.clustering.job.files())):
+                break
+            item = item._replace(entry=identities.entry(item.clustering))
+        try:
+            results.append(perform(item, Runtime(_WithinWorker(1))))
+        except FileNeeded:
+            if results:  # They would be lost with the call. This item asks again as the first of its next group.
+                break
+            raise
+        carried_back = sum(len(part) for one in results for _, part in one.files or () if isinstance(part, bytes))
+        if perf_counter() - started > 2 * GROUP_SECONDS or carried_back > _MOST_BYTES_BACK:
+            break
+    return results
+
+
+def _is_seen(file: Source) -> bool:
+    """Whether this machine has, at its path, the very file that the driver found."""
+    seen = disk_version(file.location)
+    return bool(seen and file.version and not seen.differs(file.version))
 
 
 def perform(item: WorkItem, runtime: Runtime) -> WorkResult:
     """Any failure of the job itself ends up in the entry."""
+    assert item.entry is not None
     started = perf_counter()
     try:
         outcome = _outcome(item.clustering, item.destination, replace(runtime, checkpoints=item.checkpoints))
         files = outputs(outcome, min(runtime.pool.workers, usable_cores()))
-        written = save(item.destination, files) if item.destination else {}
+        written, notes = save(item.destination, files) if item.destination else ({}, [])
         carried_back = None if item.destination else [(name, _whole(content)) for name, content in files]
         if item.checkpoints:
             item.checkpoints.clear()
@@ -74,7 +104,7 @@ def perform(item: WorkItem, runtime: Runtime) -> WorkResult:
     facts["release"] = this_release()
     facts["seconds"] = round(perf_counter() - started, 3)
     facts["fatal"] = any(failure.reason == LOST for failure in outcome.failures)
-    return WorkResult(item.entry.model_copy(update=facts), carried_back)
+    return WorkResult(item.entry.model_copy(update=facts), carried_back, notes)
 
 
 def decode(picture: Source) -> None:
@@ -122,7 +152,7 @@ def _fatal_inputs(clustering: Clustering, sources: list[Source], lost: object, r
         alone = replace(clustering, job=replace(clustering.job, inputs=[source]))
         item = WorkItem(alone.with_files(packed), JournalEntry(folder=""), None)
         try:
-            list(runtime.pool.map(perform_on_worker, [item]))
+            list(runtime.pool.map(perform_on_worker, [[item]], None))
         except WorkerLost:
             return True
         return False

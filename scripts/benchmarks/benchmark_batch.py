@@ -1,9 +1,10 @@
 """Times batches and searches on a private Ray, once it is up. Run it on an idle machine with two cores or more.
 
-    python scripts/benchmarks/benchmark_batch.py [--sheets 1000] [--only scaling overheads search many]
+    python scripts/benchmarks/benchmark_batch.py [--sheets 1000] [--only driver scaling overheads search many]
 
+driver     the CPU seconds that a sheet costs its worker and the driver; this one needs no idle machine
 scaling    a batch of sheets on 1 and on 2 workers, and the second run of it as a whole process
-overheads  what a job and an epoch cost the driver and the coordinator
+overheads  what an epoch costs the driver and the coordinator
 search     one search of about 10 s on 1 and on 2 workers
 many       the driver's peak memory over 10,000 small tables (only on request)
 """
@@ -42,7 +43,9 @@ def complete(batch: Path, output: Path, workers: int) -> None:
         sys.exit(f"{len(failures)} jobs failed: {failures[0].error}")
 
 
-def scaling(folder: Path, count: int) -> None:
+def batch_of_sheets(folder: Path, count: int) -> Path:
+    """Its file, in a new folder. A few sheets are run first, so that the kernels are compiled."""
+    folder.mkdir()
     drawn = sorted(draw_sheets(folder / "drawn", DISTINCT_SHEETS).iterdir())
     (folder / "sheets").mkdir()
     for number in range(count):
@@ -51,13 +54,33 @@ def scaling(folder: Path, count: int) -> None:
     batch.write_text("jobs: [{name: sheets, task: objects, inputs: [sheets], each: true, k: 4}]")
     warm.write_text("jobs: [{name: sheets, task: objects, inputs: ['sheets/[0-3].png'], each: true, k: 4}]")
     complete(warm, folder / "warm", 2)
+    return batch
+
+
+def driver_cost(folder: Path, count: int) -> None:
+    """All threads of the driver, from reading the batch file to the summary, less what an idle connection costs."""
+    batch = batch_of_sheets(folder, count)
+    few = folder / "few.yaml"
+    few.write_text("jobs: [{name: sheets, task: objects, inputs: ['sheets/?.png', 'sheets/??.png'], each: true, k: 4}]")
+    run_batch(folder / "warm.yaml", output=folder / "warm-here", backend="local")
+    job = timed(lambda: run_batch(few, output=folder / "here", backend="local", workers=1))[1] / min(count, 100)
+    clock, driver = timed(lambda: complete(batch, folder / "there", 2))
+    with ray_pool(PlaceSettings(workers=2)) as pool:
+        list(pool.map(time.sleep, [1] * 4))
+        waited, waiting = timed(lambda: list(pool.map(time.sleep, [10] * 2)))
+    # Waiting costs by the second, however many jobs are done in it.
+    idle = waiting / waited
+    each = (driver - idle * clock) / count
+    print(f"A sheet costs a worker {1e3 * job:.0f} ms of CPU, and the driver {1e3 * each:.3f} ms")
+    print(f"  ({1e3 * driver / count:.3f} ms with its waiting, which takes {idle:.1%} of a core):")
+    print(f"  one driver can feed about {(1 - idle) * job / each:.0f} workers")
+
+
+def scaling(folder: Path, count: int) -> None:
+    batch = batch_of_sheets(folder, count)
     one, _ = timed(lambda: complete(batch, folder / "one", 1))
-    two, driver = timed(lambda: complete(batch, folder / "two", 2))
+    two, _ = timed(lambda: complete(batch, folder / "two", 2))
     print(f"{count:,} sheets: {one:.1f} s on 1 worker, {two:.1f} s on 2: {one / two:.2f}x")
-    print(f"A sheet costs a worker {1e3 * one / count:.0f} ms and the driver {1e3 * driver / count:.1f} ms of CPU:")
-    print(
-        f"  one driver can feed about {one / driver:.0f} workers, or 1,000 with jobs of {1000 * driver / count:.1f} s"
-    )
     command = [sys.executable, "-m", "cso_ray", "run", batch, "-o", folder / "two"]
     again, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
     print(f"The second run, as a process: {again:.2f} s")
@@ -114,11 +137,12 @@ def many(folder: Path, count: int = 10_000) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sheets", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", default=["scaling", "overheads", "search"])
+    parser.add_argument("--only", nargs="+", default=["driver", "scaling", "overheads", "search"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ray_pool(PlaceSettings(workers=2)):
         parts = {
-            "scaling": lambda: scaling(Path(scratch), arguments.sheets),
+            "driver": lambda: driver_cost(Path(scratch, "driver"), arguments.sheets),
+            "scaling": lambda: scaling(Path(scratch, "scaling"), arguments.sheets),
             "overheads": overheads,
             "search": search,
             "many": lambda: many(Path(scratch)),

@@ -32,6 +32,7 @@ class Machine:
             "RAY_AUTH_TOKEN": self.token,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "disabled",
+            "RAY_worker_niceness": "0",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
         root = os.geteuid() == 0
@@ -73,13 +74,24 @@ class Machine:
                     found[int(folder.name)] = words.replace("\0", " ").strip()
         return found
 
-    def start_ray(self, ip: str, cpus: int, temp: Path, head: str | None = None, env=None) -> subprocess.Popen:
+    def start_ray(
+        self, ip: str, cpus: int, temp: Path, head: str | None = None, env=None, options=()
+    ) -> subprocess.Popen:
         """A head at this IP address or, given the head's, a further node. It returns once the node is up."""
         role = [f"--address={head}:{GCS_PORT}"] if head else ["--head", f"--dashboard-host={ip}"]
         sizes = [f"--num-cpus={cpus}", "--num-gpus=0", '--resources={"TPU": 0}', f"--object-store-memory={300 << 20}"]
         log = self.home / f"ray-{temp.name}.log"
         with log.open("w") as file:
-            command = ["ray", "start", "--block", f"--node-ip-address={ip}", f"--temp-dir={temp}", *role, *sizes]
+            command = [
+                "ray",
+                "start",
+                "--block",
+                f"--node-ip-address={ip}",
+                f"--temp-dir={temp}",
+                *role,
+                *sizes,
+                *options,
+            ]
             quiet = {"PYTHONUNBUFFERED": "1"} | (env or {})
             node = self.start(*command, env=quiet, stdout=file, stderr=subprocess.STDOUT)
         wait_for(lambda: node.poll() is not None or "Ray runtime started" in log.read_text(), "Ray to start")

@@ -43,6 +43,22 @@ seen["unchanged"] = [refusal(listed.read), refusal(named.read)]
 with named.open() as opened:
     s3.pipe("lab/big/a.csv", b"1" * (12 << 20))
     seen["changed"] = [refusal(listed.read), refusal(named.read), refusal(blaming("a.csv")(opened.read))]
+
+import numpy as np, pyarrow as pa, pyarrow.parquet as pq
+from cso_ray.io.tables.formats import open_table
+fetched, fetch = [], s3fs.S3File._fetch_range
+s3fs.S3File._fetch_range = lambda *arguments: fetched.append(len(content := fetch(*arguments))) or content
+seen["parquet"] = {}
+for name, (rows, columns, group) in {
+    "one group": (3_000_000, 3, 3_000_000), "many groups": (200_000, 20, 5_000), "wide": (4_000, 1_000, 1_000)
+}.items():
+    table = pa.table({str(at): values for at, values in enumerate(np.random.default_rng(0).random((columns, rows)))})
+    pq.write_table(table, "a.parquet", row_group_size=group, use_dictionary=False, compression="none")
+    s3.put("a.parquet", "lab/a.parquet")
+    source = find_one("s3://lab/a.parquet", [".parquet"])
+    fetched.clear()
+    assert pa.Table.from_batches(open_table(source).batches()).equals(table)
+    seen["parquet"][name] = sum(fetched) / source.version.size, len(fetched)
 print(json.dumps(seen))
 """
 ALL = ["year=2020/month=01/a.csv", "year=2021/month=01/b.csv", "year=2021/month=02/c.csv"]
@@ -77,6 +93,10 @@ def test_a_url_finds_its_files_and_counts_the_rest(seen, pattern):
 
 def test_the_folder_of_a_result_serves_as_a_model(seen):
     assert (seen["applied"], seen["batch"]) == ([2, 2], "ok")
+
+
+def test_a_pass_over_parquet_fetches_it_about_once_in_few_requests(seen):
+    assert all(1 <= ratio < 1.5 and requests < 20 for ratio, requests in seen["parquet"].values()), seen["parquet"]
 
 
 def test_an_object_that_is_replaced_is_refused_even_while_it_is_open(seen):

@@ -14,6 +14,7 @@ from namespaces import DASHBOARD_PORT, GCS_PORT, wait_for
 from sheets import answers, finished
 
 from cso_ray import run_batch
+from cso_ray.networks.weights import DINO
 
 # Ray swaps 127.0.0.1 for the address of the default route, but takes these as they are.
 HEAD, SECOND, THIRD = "127.0.0.2", "127.0.0.3", "127.0.0.4"
@@ -55,11 +56,53 @@ server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Proxy)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 sys.exit(subprocess.call(["cso-ray", "fetch", job, "--address", f"http://127.0.0.1:{server.server_port}"]))
 """
+WEIGHTS = """
+import sys
+from cso_ray.errors import InputError
+from cso_ray.networks.weights import DINO, SAM, weights_file
+from cso_ray.parallel.ray.session import ray_pool
+from cso_ray.settings.search import PlaceSettings
+def use(weights):
+    file = weights_file(weights)
+    return file, file.read_text(), file.stat().st_mtime_ns
+with ray_pool(PlaceSettings(address=sys.argv[1])) as pool:
+    copies = set(pool.map(use, [DINO] * 20))
+    print(*min(copies)[:2], len(copies))
+    try:
+        list(pool.map(use, [SAM]))
+    except InputError as error:
+        print(type(error).__name__, error)
+"""
+# A Python that has neither cso-ray nor its metadata, unless Ray brings the package.
+ONLY_IF_SHIPPED = """
+import importlib.machinery, importlib.metadata, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "cso_ray":
+            shipped = [folder for folder in sys.path if "/runtime_resources/" in folder]
+            if not (spec := importlib.machinery.PathFinder.find_spec(name, shipped)):
+                raise ModuleNotFoundError("not installed")
+            return spec
+sys.meta_path.insert(0, Finder)
+known = importlib.metadata.distribution
+importlib.metadata.distribution = lambda name: known("no-such-package" if name == "cso-ray" else name)
+"""
+SHIPPED = """
+import sys, time, ray, cso_ray
+from cso_ray.parallel.ray.session import ray_pool
+from cso_ray.settings.search import PlaceSettings
+ray.init(sys.argv[1], runtime_env={"py_modules": [cso_ray], "excludes": ["__pycache__"]})
+def where(_):
+    import cso_ray.tasks.job
+    return time.sleep(0.1) or ray.util.get_node_ip_address(), cso_ray.tasks.job.__file__
+with ray_pool(PlaceSettings()) as pool:
+    print(next(file for node, file in pool.map(where, range(3000)) if node == sys.argv[2]))
+"""
 
 
 @pytest.fixture(scope="module")
 def cluster(machine):
-    machine.environment |= S3 | {"AWS_DEFAULT_REGION": "us-east-1"}
+    machine.environment |= S3 | {"AWS_DEFAULT_REGION": "us-east-1", "CSO_RAY_MODELS": str(machine.home / "models")}
     machine.start_ray(HEAD, 2, machine.home / "a")
     return machine
 
@@ -281,10 +324,19 @@ def test_another_version_of_ray_is_told_in_a_sentence(cluster, batch, sheets, tm
     assert done.returncode == 2 and re.fullmatch(r"cso-ray: Version mismatch.* 2\.0\.0.*\n", done.stderr), done.stderr
 
 
-def test_a_node_that_joins_gets_work_and_one_without_the_package_is_named(cluster, batch, sheets, tmp_path):
+def test_nodes_get_the_weights_from_the_driver_once(cluster, tmp_path):
+    """The driver has a folder of models of its own, and the node has neither the file nor a way out."""
+    snapshot = f"models--facebook--dinov2-small/snapshots/{DINO.revision}/model.safetensors"
+    (tmp_path / snapshot).parent.mkdir(parents=True)
+    (tmp_path / snapshot).write_bytes(b"weights")
+    own = {"CSO_RAY_MODELS": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    *copies, refusal = cluster.run(sys.executable, "-c", WEIGHTS, JOIN[1], env=own, check=True).stdout.splitlines()
+    assert copies == [f"{cluster.home}/models/{snapshot} weights 1"]
+    assert refusal.startswith("WeightsError The network facebook/sam")
+
+
+def test_a_node_that_joins_gets_work_and_one_without_the_package_is_passed_over(cluster, batch, sheets, tmp_path):
     """Last, because the cluster keeps these nodes."""
-    sheets(24)
-    endless = batch(EACH | {"seed": [*range(400)]})
     code = (
         "import sys; from cso_ray.parallel.ray.session import *; from cso_ray.settings.search import *; import time\n"
         f"with ray_pool(PlaceSettings(address={JOIN[1]!r})) as pool:\n"
@@ -298,7 +350,12 @@ def test_a_node_that_joins_gets_work_and_one_without_the_package_is_named(cluste
     cluster.start_ray(SECOND, 1, cluster.home / "b", head=HEAD)
     ended(driver)
 
-    bare = with_startup_code(tmp_path, "import sys; sys.modules['cso_ray'] = None")
-    cluster.start_ray(THIRD, 1, cluster.home / "c", head=HEAD, env=bare)
-    done = cluster.run("cso-ray", "run", endless, *JOIN)
-    assert done.returncode == 2 and f"The node {THIRD} cannot load cso-ray" in done.stderr, done.stderr
+    cluster.start_ray(THIRD, 1, cluster.home / "c", head=HEAD, env=with_startup_code(tmp_path, ONLY_IF_SHIPPED))
+    sheets(12)
+    path = batch(EACH | {"seed": [0, 1, 2]})
+    said = cluster.run("cso-ray", "run", path, *JOIN, check=True).stdout
+    assert f"The node {THIRD} cannot load cso-ray (not installed), and was passed over." in said
+    assert THIRD not in said.partition("Calls by node")[2].splitlines()[0]
+
+    where = cluster.run(sys.executable, "-c", SHIPPED, JOIN[1], THIRD, check=True).stdout
+    assert "/runtime_resources/" in where

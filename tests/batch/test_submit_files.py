@@ -29,7 +29,7 @@ def test_only_the_files_of_pending_clusterings_are_sent(batch, sheets, tmp_path,
     plan = read_plan(batch({"name": "each", "each": True}))
     monkeypatch.setattr(bundle, "PART_BYTES", 5000)
     parts = bundle.Bundle.of(plan, plan.clusterings[1:]).parts(tmp_path, "job")
-    pieces = [zipfile.Path(part, bundle.PART).read_bytes() for part, _ in parts]
+    pieces = [(part / bundle.PART).read_bytes() for part, _ in parts]
     with zipfile.ZipFile(io.BytesIO(b"".join(pieces))) as whole:
         assert [whole.read(name) for name in whole.namelist()[1:]] == [file.read_bytes() for file in files[1:]]
     assert len(pieces) > 1

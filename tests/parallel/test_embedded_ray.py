@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -33,13 +34,15 @@ PROGRAM = """
 import json, os, signal, subprocess, sys, time
 from cso_ray.parallel.ray.session import ray_pool
 from cso_ray.settings.search import PlaceSettings
-from cso_ray.kernels.compile import kernel
+from cso_ray.kernels.compile import on_compile
 import slow
 
 def first_use(_):
+    compiled = []
+    on_compile(lambda: compiled.append(1))
     slow.double(1)
     time.sleep(0.1)
-    return os.getpid(), os.environ["HOME"], sum(slow.double.stats.cache_misses.values())
+    return os.getpid(), os.environ["HOME"], len(compiled)
 
 before = dict(os.environ), signal.getsignal(signal.SIGTERM)
 with ray_pool(PlaceSettings(workers=2)) as pool:
@@ -104,16 +107,25 @@ def test_ray_address_is_joined_when_ray_is_asked_for_and_in_a_job(machine, batch
     assert f"No Ray cluster answers at {NOBODY}" in done.stderr
 
 
-@pytest.mark.parametrize("moment", ["starting", "working"])
-def test_ctrl_c_leaves_nothing_running(machine, batch, sheets, tmp_path, moment):
+@pytest.mark.parametrize(
+    ("moment", "how"), [("starting", "INT"), ("working", "INT"), ("starting", "TERM"), ("working", "TERM to all")]
+)
+def test_ctrl_c_and_sigterm_leave_nothing_running(machine, batch, sheets, tmp_path, moment, how):
     sheets(24)
     path = batch({"name": "each", "each": True, "seed": [*range(20)]})
     driver = machine.start(*PLAIN, "--default-signal=INT", "cso-ray", "run", path, "--backend", "ray")
     head = wait_for(lambda: [line for line in machine.processes().values() if "gcs_server" in line], "Ray")[0]
     if moment == "working":
         wait_for(lambda: finished(tmp_path / "results"), "a result")
-    os.kill(next(pid for pid, line in machine.processes().items() if "cso-ray run" in line), signal.SIGINT)
+    # Slurm signals every process of a job; Kubernetes and a terminal, in effect, only the first.
+    for pid, line in list(machine.processes().items())[1:]:
+        if "cso-ray run" in line or how == "TERM to all":
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGINT if how == "INT" else signal.SIGTERM)
     errors = driver.communicate(timeout=120)[1]
-    assert (driver.returncode, errors) == (130, "cso-ray: Interrupted.\n")
+    expected = (130, "cso-ray: Interrupted.\n") if how == "INT" else (143, "cso-ray: Terminated.\n")
+    assert (driver.returncode, errors) == expected
+    if moment == "working":
+        assert (tmp_path / "results/summary.csv").read_text().count(",ok,") == finished(tmp_path / "results")
     assert list(machine.processes().values())[1:] == []
     assert not Path(head.split("--log_dir=")[1].split("/session_")[0]).exists()

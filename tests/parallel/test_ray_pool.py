@@ -8,16 +8,20 @@ import time
 import numpy as np
 import pytest
 import ray
+from namespaces import wait_for
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from sheets import answers
 
-from cso_ray import run_batch
+from cso_ray import CatSwarmClustering, run_batch
 from cso_ray.batch.folder import OutputFolder
 from cso_ray.batch.plan import read_plan
 from cso_ray.errors import ClusterError, InputError
 from cso_ray.io.discovery import find_inputs
 from cso_ray.io.sources import Source
+from cso_ray.parallel.backend import open_runtime
 from cso_ray.parallel.parts import Parts
 from cso_ray.parallel.pool import LocalPool
+from cso_ray.parallel.ray.actors import CoordinatorHost
 from cso_ray.parallel.ray.pool import RayPool
 from cso_ray.parallel.ray.session import inside_ray, ray_pool
 from cso_ray.parallel.runtime import Runtime
@@ -146,6 +150,18 @@ def test_a_lost_coordinator_is_replaced_from_its_last_answer(pool):
         assert other(Coordinator.gather, [Elite(POINTS[2:4], 2.0)])[0].cost == 2.0
 
 
+def test_a_coordinator_that_cannot_start_runs_in_the_driver(pool, monkeypatch):
+    class Broken(CoordinatorHost):
+        def __init__(self):
+            raise ModuleNotFoundError("cso_ray")
+
+    monkeypatch.setattr("cso_ray.parallel.ray.coordinator.CoordinatorActor", ray.remote(num_cpus=0)(Broken))
+    monkeypatch.setattr("cso_ray.parallel.ray.coordinator.ATTEMPTS", 1)
+    with pool.host([]) as call:
+        call(list.append, 1)
+        assert call(lambda kept: (kept, os.getpid())) == ([1], os.getpid())
+
+
 def test_a_closed_pool_never_calls_ray(monkeypatch):
     with ray_pool(PlaceSettings()) as pool:
         assert pool.workers == 2
@@ -171,11 +187,55 @@ def test_two_pools_share_the_cpus(pool):
     assert len(started(pool, 2)) == 2
 
 
+def workers_asked_for():
+    return [actor for actor in ray.util.list_named_actors(all_namespaces=True) if actor["namespace"] == "cso-ray"]
+
+
+def test_waiting_work_asks_for_workers_until_it_is_done(monkeypatch):
+    with ray_pool(PlaceSettings(workers=9)) as pool:
+        answers = pool.map(process_id, range(60))
+        next(answers)
+        assert (len(workers_asked_for()), pool.workers) == (9, 2)
+        answers.close()
+        monkeypatch.setattr("cso_ray.parallel.ray.workers.SURPLUS_SECONDS", 0)
+        wait_for(lambda: list(pool.map(abs, [1])) and len(workers_asked_for()) == 1, "the others to be given back")
+    wait_for(lambda: not workers_asked_for(), "the last to be given back")
+
+
+def fitted():
+    return CatSwarmClustering(5, random_state=0).fit(POINTS).cost_
+
+
+def test_a_fit_runs_in_its_process_while_the_program_holds_every_cpu(monkeypatch):
+    expected = CatSwarmClustering(5, random_state=0, backend="local").fit(POINTS).cost_
+    group = ray.util.placement_group([{"CPU": 2}])
+    try:
+        inside = PlacementGroupSchedulingStrategy(group, placement_group_capture_child_tasks=True)
+        assert ray.get(ray.remote(num_cpus=2, scheduling_strategy=inside)(fitted).remote(), timeout=200) == expected
+        assert fitted() == expected
+        monkeypatch.setattr("cso_ray.parallel.ray.threads_first.SMALL_JOB_SECONDS", 0)
+        assert fitted() == expected
+    finally:
+        ray.util.remove_placement_group(group)
+
+
+def test_a_long_job_moves_from_the_programs_process_to_its_ray(monkeypatch):
+    with open_runtime(PlaceSettings()) as runtime:
+        assert set(runtime.pool.map(process_id, range(4))) == {os.getpid()} and not workers_asked_for()
+        monkeypatch.setattr("cso_ray.parallel.ray.threads_first.SMALL_JOB_SECONDS", 0)
+        sums = runtime.pool.map(lambda ten, n: (ten + n, process_id(n)), range(3000), runtime.pool.share(10))
+        for number, (total, process) in enumerate(sums):
+            assert total == number + 10
+            if process != os.getpid():
+                return
+    raise AssertionError("no call reached a worker")
+
+
 def test_twenty_jobs_of_four_islands_finish_on_two_cpus(batch, tmp_path):
     np.save(tmp_path / "points.npy", POINTS)
     path = batch({"name": "many", "task": "table", "inputs": ["points.npy"], "islands": 4, "seed": [*range(20)]})
     result = run_batch(path)
-    assert (len(result.rows), result.failures, sum(result.calls_by_node.values())) == (20, [], 20)
+    assert (len(result.rows), result.failures) == (20, []) and result.calls_by_node
     assert '"backend": "ray"' in (tmp_path / "results/many/seed=7/result.json").read_text()
     run_batch(path, output=tmp_path / "local", backend="local")
     assert answers(tmp_path / "results") == answers(tmp_path / "local")

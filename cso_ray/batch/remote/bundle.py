@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cso_ray.batch.clustering import BatchPlan, Clustering, ClusteringKey
 from cso_ray.errors import InputError
-from cso_ray.io.sources import Source
+from cso_ray.io.sources import Source, disk_version
 from cso_ray.io.storage import is_url
 
 PART_BYTES = 90 << 20  # Ray takes 100 MiB in one upload
@@ -40,7 +40,7 @@ class Bundle:
         return cls(replace(plan, clusterings=pending), plan.keys, members)
 
     def parts(self, scratch: Path, job: str) -> Iterator[tuple[Path, float]]:
-        """Zips for Ray to upload, each holding the next piece of the bundle, with the share that went before it."""
+        """A folder for Ray to upload, holding each piece of the bundle in turn, with the share that went before it."""
         whole = scratch / "bundle.zip"
         with zipfile.ZipFile(whole, "w", strict_timestamps=False) as archive:
             archive.writestr(_MANIFEST, pickle.dumps(self))
@@ -49,12 +49,12 @@ class Bundle:
                 with suppress(FileNotFoundError, PermissionError):
                     archive.write(location, member)
         size = whole.stat().st_size
+        (folder := scratch / "upload").mkdir()  # Ray 2.52 cannot upload a zip to a job server.
         with whole.open("rb") as file:
             for start in range(0, size, PART_BYTES):
-                with zipfile.ZipFile(scratch / "part.zip", "w") as part:
-                    part.writestr(PART, file.read(PART_BYTES))
-                    part.writestr("job", f"{job} {start}")  # Ray would not unpack equal content twice.
-                yield scratch / "part.zip", start / size
+                (folder / PART).write_bytes(file.read(PART_BYTES))
+                (folder / "job").write_text(f"{job} {start}")  # Ray would not unpack equal content twice.
+                yield folder, start / size
 
     @classmethod
     def unpacked(cls, whole: Path) -> "Bundle":
@@ -69,7 +69,8 @@ class Bundle:
 
         def moved(file: Source) -> Source:
             if file.location in self.members:
-                return replace(file, location=str(folder / self.members[file.location]))
+                copy = str(folder / self.members[file.location])
+                return replace(file, location=copy, version=disk_version(copy))
             return replace(file, location=file.location.replace(self.plan.output, output, 1))
 
         return [clustering.with_files(moved) for clustering in self.plan.clusterings]

@@ -5,7 +5,6 @@ import shlex
 import sys
 import tempfile
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 
 from cso_ray.batch.clustering import BatchPlan
@@ -16,6 +15,7 @@ from cso_ray.batch.remote.outbox import NOT_WHOLE, Damaged, Download, read_heade
 from cso_ray.batch.summary import BatchResult, summary_rows
 from cso_ray.errors import ClusterError, InputError
 from cso_ray.io.protection import protect_inputs
+from cso_ray.io.release import this_release
 from cso_ray.io.storage import is_url
 from cso_ray.parallel.ray.dashboard import Dashboard, JobState
 from cso_ray.parallel.runtime import Progress
@@ -41,7 +41,7 @@ def send(plan: BatchPlan, dashboard: Dashboard, progress: Progress) -> str | Bat
             for number, (part, share) in enumerate(bundle.parts(Path(scratch), job), 1):
                 progress("Sending the inputs", share)
                 step = f"{job}-upload-{number}"
-                dashboard.start(step, _on_head("stage", job, version("cso-ray")), upload=str(part))
+                dashboard.start(step, _on_head("stage", job, this_release()), upload=str(part))
                 if dashboard.follow(step, plan.place.wait).status != "succeeded":
                     raise ClusterError(failure_message(dashboard, step))
         dashboard.start(job, _on_head("work"), metadata={_OUTPUT: plan.output, _NOTES: "\n".join(folder.notes)})

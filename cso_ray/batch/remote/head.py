@@ -3,7 +3,6 @@
 import shutil
 from contextlib import suppress
 from hashlib import file_digest, sha256
-from importlib.metadata import version
 from pathlib import Path
 
 from cso_ray.batch.remote.bundle import PART, Bundle
@@ -11,15 +10,16 @@ from cso_ray.batch.remote.outbox import NOT_WHOLE, OutboxFolder
 from cso_ray.batch.run import complete
 from cso_ray.batch.summary import BatchResult
 from cso_ray.errors import ClusterError
+from cso_ray.io.release import this_release
 from cso_ray.io.storage import is_url
 from cso_ray.parallel.ray.job import RayJob, this_job
 from cso_ray.parallel.runtime import Progress
 
 
-def stage(batch: str, submitter_version: str) -> None:
+def stage(batch: str, release: str) -> None:
     """Add the piece that came in this job's working folder to the batch's bundle."""
-    if submitter_version != version("cso-ray"):
-        raise ClusterError(f"The cluster has cso-ray {version('cso-ray')}, but the submitter has {submitter_version}.")
+    if release != this_release():
+        raise ClusterError("The head has another release of cso-ray than the submitter: install the same one on both.")
     with this_job() as job:
         spool = _spool(job._replace(id=batch))
         spool.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -37,9 +37,9 @@ class OutboxFolder(OutputFolder):
         outbox.parent.mkdir(exist_ok=True)
         outbox.write_bytes(_line({"format_version": FORMAT_VERSION, "labels": keys, "inputs": [*origins.values()]}))
 
-    def record(self, entry: JournalEntry) -> None:
-        super().record(entry)
-        if not is_url(self.location):
+    def record(self, *entries: JournalEntry) -> None:
+        super().record(*entries)
+        for entry in () if is_url(self.location) else entries:
             self.send(entry)
 
     def send(self, entry: JournalEntry) -> None:
@@ -109,7 +109,8 @@ def receive(outbox: Download, folder: OutputFolder) -> Iterator[JournalEntry]:
             if record["parts"]:
                 checksums = record.get("crc32", {})
                 files = ((name, _content(outbox, part, checksums.get(name))) for name, part in record["parts"].items())
-                entry = entry.model_copy(update={"files": save(f"{folder.location}/{entry.folder}", files)})
+                written, notes = save(f"{folder.location}/{entry.folder}", files)
+                entry, folder.notes = entry.model_copy(update={"files": written}), folder.notes + notes
             folder.record(entry)
             yield entry
 

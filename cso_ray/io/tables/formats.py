@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from cso_ray.errors import InputError
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import blaming, is_url
 from cso_ray.io.tables.arrow import from_numpy
 from cso_ray.io.tables.table import Format, Table, batch_rows, check_width
 from cso_ray.io.tables.text import TextTable
@@ -22,13 +22,19 @@ _PARTITION = re.compile(r"([\w%. -]+)=(.*)")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _NOTHING_SAID = Format()
 
+# How a file in a bucket is read. By default each jump to another place in it would fetch the next 50 MB.
+_EXACT: dict[str, Any] = {"cache_type": "none"}
+_IN_BLOCKS: dict[str, Any] = {"cache_type": "blockcache", "block_size": 4 << 20, "cache_options": {"maxblocks": 20}}
+# Parquet's columns are read side by side, each through a buffer. From a bucket, each filling of one is a request.
+_LEAST_BUFFER, _MOST_BUFFER, _ALL_BUFFERS = 1 << 18, 8 << 20, 64 << 20
+
 
 def open_table(part: Source | Table, given: Format = _NOTHING_SAID) -> Table:
     """A file's table, in the format that its content shows."""
     if isinstance(part, Table):
         return part
     with blaming(f"{part.name} cannot be read"):
-        with part.open() as file:
+        with part.open(**_EXACT) as file:
             head = file.read(len(npy.MAGIC_PREFIX))
         if head == npy.MAGIC_PREFIX:
             return NpyTable(part)
@@ -66,16 +72,26 @@ class ParquetTable(Table):
         from pyarrow import parquet
 
         self._source = source
-        with source.open() as file:
-            self.schema = parquet.ParquetFile(file).schema_arrow
+        with source.open(**_EXACT) as file:
+            reader = parquet.ParquetFile(file)
+            self.schema, self._metadata = reader.schema_arrow, reader.metadata
         check_width(source.name, len(self.schema))
         super().__init__(source.name, self.schema.names)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         from pyarrow import parquet
 
-        with blaming(f"{self.name} cannot be read"), self._source.open() as file:
-            reader = parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True)
+        buffer, reading = _LEAST_BUFFER, _EXACT
+        if self._source.version and is_url(self._source.location):
+            columns = max(self._metadata.num_columns, 1)
+            buffer = min(max(_ALL_BUFFERS // columns, _LEAST_BUFFER), _MOST_BUFFER)
+            # Pieces that fit their buffers are read whole and in order, so one request can bring many.
+            if self._source.version.size <= buffer * columns * self._metadata.num_row_groups:
+                reading = _IN_BLOCKS
+        with blaming(f"{self.name} cannot be read"), self._source.open(**reading) as file:
+            reader = parquet.ParquetFile(
+                file, metadata=self._metadata, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
+            )
             width = len(self.schema)
             if reader.num_row_groups and (group := reader.metadata.row_group(0)).num_rows:  # a cell may hold a vector
                 width = sum(group.column(at).num_values for at in range(group.num_columns)) // group.num_rows
@@ -109,7 +125,7 @@ class ArrayTable(Table):
 
 class NpyTable(ArrayTable):
     def __init__(self, source: Source) -> None:
-        with source.open() as file:
+        with source.open(**_EXACT) as file:
             read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             shape, self._by_columns, dtype = read_header(file)
             self._source, self._start = source, file.tell()
@@ -120,7 +136,7 @@ class NpyTable(ArrayTable):
 
     def _blocks(self, step: int) -> Iterator[np.ndarray]:
         width, size = len(self.names), self.dtype.itemsize
-        with blaming(f"{self.name} cannot be read"), self._source.open() as file:
+        with blaming(f"{self.name} cannot be read"), self._source.open(**_EXACT) as file:
 
             def read(first: int, count: int) -> np.ndarray:
                 file.seek(self._start + first * size)

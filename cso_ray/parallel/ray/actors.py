@@ -1,48 +1,38 @@
 """The two kinds of actor. They only carry calls, and hold nothing that cannot be rebuilt."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import ray
-from threadpoolctl import threadpool_limits
 
 
-@dataclass(frozen=True)
-class Shared:
-    """A value in the object store. It lives for as long as the driver keeps this handle."""
+def _worker_class() -> type:
+    """A class made in a function travels with its code, so it starts even on a node that lacks cso-ray."""
 
-    key: int
-    ref: ray.ObjectRef
+    class Worker:
+        def __init__(self, environment: dict[str, str], release: str) -> None:
+            self._fault = ""
+            try:
+                from cso_ray.io.release import this_release
 
+                if this_release() != release:
+                    self._fault = "has another release of cso-ray"
+                    return
+                from cso_ray.parallel.ray.calls import CallRunner
 
-class Worker:
-    """Runs one call at a time on one CPU: an island's epoch, a picture or a whole job."""
+                self._runner = CallRunner(environment)
+            except Exception as error:  # a broken installation raises errors of any type
+                self._fault = f"cannot load cso-ray ({error})"
 
-    def __init__(self, environment: dict[str, str]) -> None:
+        @ray.method(concurrency_group="heartbeat")
+        def heartbeat(self) -> tuple[str, str, str]:
+            """Its node's id and address, and why it cannot work there, if so. It answers even during a long call."""
+            return ray.get_runtime_context().get_node_id(), ray.util.get_node_ip_address(), self._fault
 
-        os.environ.update(environment, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-        threadpool_limits(1)
-        self._values: dict[int, Any] = {}
+        def call(self, *arguments: Any) -> Any:
+            return self._runner.run(*arguments)
 
-    @ray.method(concurrency_group="heartbeat")
-    def heartbeat(self) -> tuple[str, str]:
-        """This worker's node and version. It answers even during a long call."""
-        return ray.util.get_node_ip_address(), version("cso-ray")
-
-    def call(self, live: set[int], function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        # Shared values that the driver no longer holds are let go.
-        self._values = {key: value for key, value in self._values.items() if key in live}
-        return function(*map(self._resolve, arguments))
-
-    def _resolve(self, argument: Any) -> Any:
-        if not isinstance(argument, Shared):
-            return argument
-        if argument.key not in self._values:
-            self._values[argument.key] = ray.get(argument.ref)
-        return self._values[argument.key]
+    return Worker
 
 
 class CoordinatorHost:
@@ -62,5 +52,5 @@ class CoordinatorHost:
 
 # The pool replaces lost actors itself: one that Ray restarted would have lost its state unnoticed.
 _HEARTBEAT_THREAD: dict[str, Any] = {"concurrency_groups": {"heartbeat": 1}}
-WorkerActor: Any = ray.remote(num_cpus=1, max_restarts=0, **_HEARTBEAT_THREAD)(Worker)
+WorkerActor: Any = ray.remote(num_cpus=1, max_restarts=0, **_HEARTBEAT_THREAD)(_worker_class())
 CoordinatorActor: Any = ray.remote(num_cpus=0, max_restarts=0)(CoordinatorHost)

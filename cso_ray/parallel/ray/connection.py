@@ -6,22 +6,22 @@ import secrets
 import signal
 import site
 import socket
+import sys
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import ray_constants, services
-from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from cso_ray.errors import ClusterError
+from cso_ray.parallel.ray import internals
 
 CONNECT_SECONDS = 8
 # Ray adds about 70 characters to make socket paths, which may have 103 at most.
@@ -46,8 +46,7 @@ def embedded(cpus: int) -> Iterator[dict[str, str]]:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="cso", dir="/tmp" if too_long else None, ignore_cleanup_errors=True)
         )
-        # Unless it finds this file in its home, Ray asks the cloud providers' metadata addresses where it runs.
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        Path(folder, internals.CLUSTER_CONFIG_FILE).write_text("{}")
         home = "USERPROFILE" if os.name == "nt" else "HOME"
         private = {
             home: folder,
@@ -56,13 +55,14 @@ def embedded(cpus: int) -> Iterator[dict[str, str]]:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",  # Otherwise any other busy program all but stops the workers.
         }
-        stack.callback(_reread_token)
+        stack.callback(internals.reread_token)
         stack.callback(_stop, folder)
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(internals.on_loopback())
         with _uninterrupted(), patch.dict(os.environ, private):
             os.environ.pop("RAY_ADDRESS", None)  # Ray's own processes would inherit it.
-            _reread_token()
+            internals.reread_token()
             _init("local", num_cpus=cpus, num_gpus=0, resources={"TPU": 0}, include_dashboard=False, _temp_dir=folder)
         yield {home: os.path.expanduser("~")}  # noqa: PTH111 (Path.home raises where there is no home)
 
@@ -101,14 +101,17 @@ def _check_reachable(address: str) -> None:
 
 
 def _join(address: str) -> None:
+    import psutil  # Ray brings its own copy.
+
+    no_node = ClusterError(
+        f"This machine is not a node of the cluster at {address}: "
+        f"use submit, or join first with `ray start --address {address} --num-cpus 0`."
+    )
     # Ray would look for a node on this machine for a whole minute.
-    find_node = partial(services.get_node_to_connect_for_driver, timeout_seconds=CONNECT_SECONDS)
+    if not any(process.info["name"] in ("raylet", "raylet.exe") for process in psutil.process_iter(["name"])):
+        raise no_node
     try:
-        with (
-            patch.object(services, "get_node_to_connect_for_driver", find_node),
-            patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 1),
-        ):
-            _init(address)
+        _init(address)
     except AuthenticationError:
         raise wrong_token(address) from None
     except (ConnectionError, RuntimeError, ValueError) as error:
@@ -116,38 +119,30 @@ def _join(address: str) -> None:
         if "Version mismatch" in cause:
             raise ClusterError(" ".join(cause.split())) from None
         if "No node info found" in cause:
-            raise ClusterError(
-                f"This machine is not a node of the cluster at {address}: "
-                f"use submit, or join first with `ray start --address {address} --num-cpus 0`."
-            ) from None
+            raise no_node from None
         raise ClusterError(f"What answers at {address} is not the head of a Ray cluster.") from None
 
 
 @contextmanager
 def _quiet_and_restored() -> Iterator[None]:
-    """Keep Ray's reports of lost workers, which the pool deals with, off the terminal, and undo its global hooks."""
-    on_terminate = signal.getsignal(signal.SIGTERM)
-    try:
-        with patch.object(ray._private.worker, "print_to_stdstream", lambda *_, **__: None):
-            yield
-    finally:
-        if on_terminate is not None and threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_terminate)
+    """Keep Ray off the terminal. SIGTERM, unless the program handles it, unwinds the stack so that Ray is stopped."""
+    with internals.without_reports(), ExitStack() as stack:
+        if _on_main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _init(address: str, **options: Any) -> None:
-    # Under `uv run`, Ray would upload the working folder and build a second environment.
-    with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+    with internals.plain_init(), warnings.catch_warnings(action="ignore", category=FutureWarning):
         ray.init(address, **_QUIET, **options)
-    if threading.current_thread() is threading.main_thread():
+    if _on_main_thread() and (on_terminate := signal.getsignal(signal.SIGTERM)) is not None:
         # Ray's core would answer a request to stop with a native stack trace.
-        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-
-
-def _reread_token() -> None:
-    """Ray reads its token from the environment once per process, unless told otherwise."""
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+        signal.signal(signal.SIGTERM, on_terminate)
 
 
 def _stop(folder: str) -> None:
@@ -168,15 +163,10 @@ def _stop(folder: str) -> None:
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C: a Ray that is half started or half stopped cannot be cleaned up."""
-    if threading.current_thread() is not threading.main_thread():
+    """Hold back Ctrl-C and SIGTERM: a Ray that is half started or half stopped cannot be cleaned up."""
+    held: list[int] = []
+    with ExitStack() as stack:
+        stack.callback(lambda: held and signal.raise_signal(held[0]))
+        for number in (signal.SIGINT, signal.SIGTERM) if _on_main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, lambda number, _: held.append(number)))
         yield
-        return
-    pressed = []
-    before = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
-        if pressed:
-            signal.raise_signal(signal.SIGINT)

@@ -5,17 +5,17 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 from unittest.mock import patch
 from urllib.parse import quote
 
 import requests
 import urllib3
-from ray.exceptions import AuthenticationError
-from ray.job_submission import JobSubmissionClient
+from ray.exceptions import AuthenticationError, RuntimeEnvSetupError
 
 from cso_ray.errors import ClusterError
 from cso_ray.parallel.ray.connection import CONNECT_SECONDS, wrong_token
+from cso_ray.parallel.ray.internals import job_client
 from cso_ray.parallel.ray.job import outbox_name
 
 ANSWER_SECONDS = 120
@@ -34,11 +34,8 @@ class JobState(NamedTuple):
         return self.status not in ("pending", "running")
 
 
-class _Client(JobSubmissionClient):
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:
-        # Ray's own client waits for ever.
-        timeout = CONNECT_SECONDS if endpoint == "/api/version" else ANSWER_SECONDS
-        return super()._do_request(method, endpoint, timeout=(CONNECT_SECONDS, timeout), **options)
+def _timeouts(endpoint: str) -> tuple[int, int]:
+    return CONNECT_SECONDS, CONNECT_SECONDS if endpoint == "/api/version" else ANSWER_SECONDS
 
 
 class Dashboard:
@@ -48,12 +45,12 @@ class Dashboard:
             raise ClusterError("The address should be that of the head's dashboard, such as http://HOST:8265.")
         # Ray lets these variables overrule the address that it is given.
         with self._plain_errors(), patch.dict(os.environ, RAY_API_SERVER_ADDRESS=self.address):
-            self._client = _Client(self.address)
+            self._client, self._headers = job_client(self.address, _timeouts)
 
     def start(
         self, job: str, command: str, *, upload: str | None = None, metadata: dict[str, str] | None = None
     ) -> None:
-        """Start a shell command on the head. `upload` is a zip that becomes its working folder."""
+        """Start a shell command on the head. `upload` becomes its working folder."""
         environment = {"working_dir": upload} if upload else None
         with self._plain_errors():
             self._client.submit_job(entrypoint=command, submission_id=job, runtime_env=environment, metadata=metadata)
@@ -104,7 +101,7 @@ class Dashboard:
         with self._plain_errors(job):
             # Ray's own client would hold all of it in memory.
             url, timeout = f"{self.address}/api/v0/logs/file", (CONNECT_SECONDS, ANSWER_SECONDS)
-            response = requests.get(url, query, headers=self._client._headers, timeout=timeout, stream=True)
+            response = requests.get(url, query, headers=self._headers, timeout=timeout, stream=True)
             if not response.ok and state.node and "not found" not in response.text:
                 raise RuntimeError(response.text)
         with response:
@@ -125,7 +122,7 @@ class Dashboard:
             raise ClusterError(
                 f"No Ray job server answers at {self.address}; it is the head's dashboard, usually on port 8265."
             ) from None
-        except RuntimeError as error:
+        except (RuntimeError, RuntimeEnvSetupError) as error:
             if job and "status code 404" in str(error):
                 raise ClusterError(f"The cluster at {self.address} has no job {job}.") from None
             last_line = str(error).strip(". \n").splitlines()[-1]

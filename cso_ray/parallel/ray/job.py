@@ -1,6 +1,5 @@
 """What a Ray job knows of itself."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,6 +9,7 @@ from urllib.parse import quote
 
 import ray
 
+from cso_ray.parallel.ray import internals
 from cso_ray.parallel.ray.connection import joined
 
 
@@ -30,7 +30,5 @@ def outbox_name(job: str) -> str:
 @contextmanager
 def this_job() -> Iterator[RayJob]:
     """Connect to the cluster that runs this process as a job."""
-    metadata = json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])["metadata"]
     with nullcontext() if ray.is_initialized() else joined(os.environ["RAY_ADDRESS"]):
-        session = ray._private.worker.global_worker.node.get_session_dir_path()
-        yield RayJob(metadata["job_submission_id"], Path(session))
+        yield RayJob(internals.submission_id(), internals.session_folder())

@@ -16,11 +16,22 @@ if TYPE_CHECKING:
 
 def inside_ray() -> bool:
     """Whether this process is a Ray job, or has started or joined Ray by itself."""
-    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ or _connected()
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ or connected()
 
 
-def _connected() -> bool:
+def connected() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def task_cpus() -> int | None:
+    """The CPUs that Ray has given this process, if it is a task or an actor."""
+    if not connected():
+        return None
+    import ray
+
+    from cso_ray.parallel.ray.internals import is_worker
+
+    return max(1, int(ray.get_runtime_context().get_assigned_resources().get("CPU", 1))) if is_worker() else None
 
 
 @contextmanager
@@ -35,11 +46,12 @@ def ray_pool(settings: PlaceSettings, progress: Progress = no_progress) -> Itera
 
     with ExitStack() as stack:
         environment: dict[str, str] = {}
-        if not _connected():
+        if not connected():
             # A large batch comes here unasked, and its files must not go to a cluster that the shell happens to name.
             asked = settings.backend == "ray" or inside_ray()
             if address := settings.address or (asked and os.environ.get("RAY_ADDRESS")):
                 stack.enter_context(joined(address))
             else:
-                environment = stack.enter_context(embedded(settings.workers or usable_cores()))
+                cpus = settings.workers or usable_cores()
+                environment, settings = stack.enter_context(embedded(cpus)), settings.changed(workers=cpus)
         yield stack.enter_context(closing(RayPool(settings, progress, environment)))
