@@ -5,7 +5,7 @@ import sys
 from cso_ray.batch.remote import head
 from cso_ray.cli.batch import batch_progress, show_nodes
 from cso_ray.cli.display import complain
-from cso_ray.cli.main import BAD_INPUT, TERMINATED, Terminated, end_cleanly_on_sigterm
+from cso_ray.cli.main import BAD_INPUT, TERMINATED, end_cleanly_on_sigterm
 from cso_ray.errors import InputError
 
 
@@ -24,7 +24,7 @@ def main(step: str, *arguments: str) -> int:
     except (InputError, OSError) as error:
         complain(str(error))
         return BAD_INPUT
-    except Terminated:
+    except KeyboardInterrupt:
         return TERMINATED
     return 0
 

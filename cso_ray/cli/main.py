@@ -6,6 +6,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from threading import Event
 
 from cyclopts import App, CycloptsError, Group
 
@@ -36,14 +37,17 @@ COMMANDS = {
 }
 
 
-class Terminated(KeyboardInterrupt):
-    """SIGTERM, which Slurm and Kubernetes send. Whatever cleans up after Ctrl-C does so after this too."""
+# Ray turns any exception of a signal's handler into a plain KeyboardInterrupt, so its type cannot tell.
+_terminated = Event()
 
 
 def end_cleanly_on_sigterm() -> None:
+    """Slurm and Kubernetes send SIGTERM. Whatever cleans up after Ctrl-C then does so too."""
+
     def terminate(*_: object) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: None)  # A scheduler may send another while the clean-up runs.
-        raise Terminated
+        if not _terminated.is_set():  # A scheduler may send another while the clean-up runs.
+            _terminated.set()
+            raise KeyboardInterrupt
 
     signal.signal(signal.SIGTERM, terminate)
 
@@ -81,12 +85,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
         complain(f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}.")
     except MemoryError:
         complain("This machine has too little memory for this input.")
-    except Terminated:
-        complain("Terminated.")
-        return TERMINATED
     except KeyboardInterrupt:
-        complain("Interrupted.")
-        return INTERRUPTED
+        complain("Terminated." if _terminated.is_set() else "Interrupted.")
+        return TERMINATED if _terminated.is_set() else INTERRUPTED
     return BAD_INPUT
 
 
