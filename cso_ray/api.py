@@ -58,6 +58,7 @@ class Result:
 
     @property
     def k(self) -> int:
+        """The number of classes."""
         return len(self.counts)
 
     @property
@@ -88,6 +89,7 @@ class Result:
 
     @property
     def cost(self) -> float:
+        """What the search minimised, in the space that was clustered."""
         return self._outcome.solution.cost
 
     @property
@@ -102,6 +104,7 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
+        """What the run chose, dropped and passed over, as the command prints it."""
         return self._outcome.notes
 
     @property

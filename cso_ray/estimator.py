@@ -133,6 +133,7 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
         self.algorithm_params = algorithm_params
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Search for the centres of X's rows. `y` is ignored."""
         k, seed = _whole_number("n_clusters", self.n_clusters), self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)

@@ -40,9 +40,21 @@ class SummaryRow(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchResult:
+    """What `run_batch` returns.
+
+    Attributes
+    ----------
+    output : str
+        The folder or URL of the results.
+    reused : int
+        The clusterings that an earlier run had finished.
+    notes : list of str
+        What the command prints about kept results and files that were passed over.
+    """
+
     output: str
     rows: list[SummaryRow]
-    reused: int = 0  # clusterings that an earlier run had finished
+    reused: int = 0
     calls_by_node: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -51,6 +63,7 @@ class BatchResult:
 
     @property
     def failures(self) -> list[SummaryRow]:
+        """The failed rows of summary.csv, each with its `job`, `input` and `error`."""
         return [row for row in self.rows if row.status == "failed"]
 
     @property

@@ -1,4 +1,4 @@
-"""The manual is true: its examples run, its links lead somewhere and its list of settings is current."""
+"""The manual is true: its examples run, its links lead somewhere and its generated pages are current."""
 
 import doctest
 import os
@@ -39,10 +39,13 @@ def test_a_pages_examples_run(page, tmp_path):
     path = os.pathsep.join([str(launcher.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
     shell = SET_UP.sub("", examples(page, "sh"))
     assert not re.search(r"^\s*ray\s", shell, re.M), "an example that manages a real cluster must be fenced as text"
+    printed = ""
     for command in (["sh", "-ec", shell], [sys.executable, "-c", examples(page, "python")]):
         environment = os.environ | {"PATH": path, "PYTHON": sys.executable}
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stdout + done.stderr
+        printed += done.stdout
+    assert not [line for line in examples(page, "output").splitlines() if line not in printed]
 
 
 def test_links_lead_to_files():
@@ -53,6 +56,12 @@ def test_links_lead_to_files():
 def test_what_is_made_from_the_settings_is_current():
     for path, text in runpy.run_path(str(ROOT / "scripts" / "write_from_settings.py"))["files"]().items():
         assert path.read_text("utf-8") == text, "run scripts/write_from_settings.py"
+
+
+def test_the_python_reference_is_current_and_explains_every_member():
+    text = runpy.run_path(str(ROOT / "scripts" / "write_api_page.py"))["page"]()
+    assert (ROOT / "docs" / "api.md").read_text("utf-8") == text, "run scripts/write_api_page.py"
+    assert not re.findall(r"^\| `[^|]*` \|[ |]*$", text, re.M)
 
 
 @pytest.mark.parametrize("name", [name for name in cso_ray.__all__ if name.islower()])
