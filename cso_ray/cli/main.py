@@ -96,8 +96,8 @@ def main() -> None:
         # File names may have accents, and their encoding is fixed at start-up, so restart in Python's UTF-8 mode.
         os.environ["PYTHONUTF8"] = "1"  # for Ray's workers
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
-    # Importing numba and scipy makes many objects and no garbage, so collecting as usual, and at exit, only takes time.
-    gc.set_threshold(20_000)
+    # Imports make many objects and no garbage, so collecting as usual, and at exit, only takes time.
+    gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # spares a scan of every installed package
     end_cleanly_on_sigterm()
     try:

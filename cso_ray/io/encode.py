@@ -7,6 +7,7 @@ import os
 import struct
 import zlib
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def csv_bytes(columns: Mapping[str, Any]) -> bytes:
 
 def _cells(column: Any) -> list[str]:
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "biuf":
-        return ["" if cell is None or cell != cell else written(str(cell)) for cell in column]
+        write = cache(written)  # most text columns repeat a few values
+        return ["" if cell is None or cell != cell else write(str(cell)) for cell in column]
     # As a Python float, a float32 would print with digits that mean nothing.
     cells = column.astype(str).tolist() if column.dtype == np.float32 else list(map(str, column.tolist()))
     for at in np.flatnonzero(np.isnan(column)):

@@ -39,7 +39,7 @@ def largest_part(inside: np.ndarray) -> np.ndarray:
 
 
 def without_pinholes(inside: np.ndarray) -> np.ndarray:
-    """Fill the small holes that an unsure network leaves, which would lengthen the perimeter. A washer keeps its own."""
+    """Fill the small holes that an unsure network leaves, which lengthen the perimeter. A washer keeps its own."""
     gaps = ndimage.label(np.pad(~inside, 1, constant_values=True))[0]
     is_small = np.bincount(gaps.ravel()) < _PINHOLE * np.count_nonzero(inside)
     is_small[gaps[0, 0]] = False  # the outside
