@@ -14,6 +14,8 @@ def main(step: str, *arguments: str) -> int:
     try:
         if step == "stage":
             head.stage(*arguments)
+        elif step == "print":
+            head.print_outbox(*arguments)
         elif step == "clear":
             head.clear(*arguments)
         else:

@@ -17,11 +17,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sheets import draw_sheets
 
 from cso_ray import run_batch
+from cso_ray.batch.perform import WorkItem, perform_on_worker
+from cso_ray.batch.plan import read_plan
 from cso_ray.parallel.ray.session import ray_pool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.coordinator import Coordinator, Elite
@@ -58,22 +61,28 @@ def batch_of_sheets(folder: Path, count: int) -> Path:
 
 
 def driver_cost(folder: Path, count: int) -> None:
-    """All threads of the driver, from reading the batch file to the summary, less what an idle connection costs."""
+    """All threads of the driver, from reading the batch file to the summary.
+
+    The workers replay one real answer, so that few cores can keep the driver as busy as hundreds would.
+    """
     batch = batch_of_sheets(folder, count)
+    items = [WorkItem(one, None, str(folder / "real" / one.folder)) for one in read_plan(batch).clusterings[:21]]
+    saved = perform_on_worker(None, items[:1])[0]
+    job = sum(timed(lambda item=item: perform_on_worker(None, [item]))[1] for item in items[1:]) / len(items[1:])
+    carried = perform_on_worker(None, [items[0]._replace(destination=None)])[0]
+    print(f"A sheet costs a worker {1e3 * job:.0f} ms of CPU.")
     few = folder / "few.yaml"
-    few.write_text("jobs: [{name: sheets, task: objects, inputs: ['sheets/?.png', 'sheets/??.png'], each: true, k: 4}]")
-    run_batch(folder / "warm.yaml", output=folder / "warm-here", backend="local")
-    job = timed(lambda: run_batch(few, output=folder / "here", backend="local", workers=1))[1] / min(count, 100)
-    clock, driver = timed(lambda: complete(batch, folder / "there", 2))
-    with ray_pool(PlaceSettings(workers=2)) as pool:
-        list(pool.map(time.sleep, [1] * 4))
-        waited, waiting = timed(lambda: list(pool.map(time.sleep, [10] * 2)))
-    # Waiting costs by the second, however many jobs are done in it.
-    idle = waiting / waited
-    each = (driver - idle * clock) / count
-    print(f"A sheet costs a worker {1e3 * job:.0f} ms of CPU, and the driver {1e3 * each:.3f} ms")
-    print(f"  ({1e3 * driver / count:.3f} ms with its waiting, which takes {idle:.1%} of a core):")
-    print(f"  one driver can feed about {(1 - idle) * job / each:.0f} workers")
+    few.write_text("jobs: [{name: sheets, task: objects, inputs: ['sheets/*00.png', 'sheets/*50.png'], each: true}]")
+    for case, answer, path in ("workers save", saved, batch), ("the driver saves", carried, few):
+
+        def replay(_, group, answer=answer):
+            facts = ({"folder": item.clustering.folder, "seconds": job} for item in group)
+            return [answer._replace(entry=answer.entry.model_copy(update=own, deep=True)) for own in facts]
+
+        with patch("cso_ray.batch.execute.perform_on_worker", replay):
+            _, driver = timed(lambda path=path, case=case: complete(path, folder / case, 2))
+        each = driver / len(read_plan(path).clusterings)
+        print(f"Where {case} the results, it costs the driver {1e3 * each:.3f} ms: {job / each:.0f} workers")
 
 
 def scaling(folder: Path, count: int) -> None:
@@ -141,7 +150,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ray_pool(PlaceSettings(workers=2)):
         parts = {
-            "driver": lambda: driver_cost(Path(scratch, "driver"), arguments.sheets),
+            "driver": lambda: driver_cost(Path(scratch, "driver"), 10 * arguments.sheets),
             "scaling": lambda: scaling(Path(scratch, "scaling"), arguments.sheets),
             "overheads": overheads,
             "search": search,

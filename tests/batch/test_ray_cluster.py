@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -218,8 +219,9 @@ def test_a_detached_batch_can_be_watched_stopped_fetched_and_resumed(cluster, ba
     wait_for(lambda: sum(map(finished, cluster.home.glob(f"a/session_2*/cso-ray/{job}/results"))) == 4, "results")
     assert f"{job}: running" in cluster.run("cso-ray", "status", job, *SUBMIT).stdout
     assert f"{job}: stopped" in cluster.run("cso-ray", "stop", job, *SUBMIT).stdout
-    cut = cluster.run(sys.executable, "-c", FETCH_BY_PROXY, job, SUBMIT[1], "0.6")
-    assert cut.returncode == 2 and "did not arrive whole" in cut.stderr, cut.stderr
+    if not version("ray").startswith("2.52."):  # It serves no files, so there is no download to cut.
+        cut = cluster.run(sys.executable, "-c", FETCH_BY_PROXY, job, SUBMIT[1], "0.6")
+        assert cut.returncode == 2 and "did not arrive whole" in cut.stderr, cut.stderr
     fetched = cluster.run(sys.executable, "-c", FETCH_BY_PROXY, job, SUBMIT[1], "1")
     assert not list(cluster.home.glob(f"a/session_2*/logs/cso-ray/{job}*"))
     assert fetched.returncode == 1 and "4 done, 1 not finished" in fetched.stdout, fetched.stderr

@@ -1,23 +1,27 @@
 """The submitter's part: send what is still to do, and merge what comes back into the output folder."""
 
+import io
 import secrets
 import shlex
 import sys
 import tempfile
-from contextlib import suppress
+import time
+from base64 import b64decode
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import IO
 
 from cso_ray.batch.clustering import BatchPlan
 from cso_ray.batch.folder import OutputFolder, locked
 from cso_ray.batch.plan import located
 from cso_ray.batch.remote.bundle import Bundle
-from cso_ray.batch.remote.outbox import NOT_WHOLE, Damaged, Download, read_header, receive
+from cso_ray.batch.remote.outbox import NOT_WHOLE, PRINTED, Damaged, Download, read_header, receive
 from cso_ray.batch.summary import BatchResult, summary_rows
 from cso_ray.errors import ClusterError, InputError
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.release import this_release
 from cso_ray.io.storage import is_url
-from cso_ray.parallel.ray.dashboard import Dashboard, JobState
+from cso_ray.parallel.ray.dashboard import POLL_SECONDS, Dashboard, JobState, NoFileServer
 from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.search import PlaceSettings
 
@@ -61,7 +65,8 @@ def fetch(job: str, dashboard: Dashboard, output: str | None, progress: Progress
     location = located(output or own, Path.cwd())
     notes = state.metadata.get(_NOTES, "").splitlines()
     try:
-        with dashboard.download(job, state) as stream:
+        with ExitStack() as stack:
+            stream = _open_outbox(dashboard, job, state, stack)
             if stream is None:
                 raise ClusterError(_why_no_results(dashboard, job, state, own))
             keys, inputs = read_header(outbox := Download(stream))
@@ -79,6 +84,19 @@ def fetch(job: str, dashboard: Dashboard, output: str | None, progress: Progress
     except Damaged:
         raise ClusterError(f"{NOT_WHOLE} Fetch {job} again.") from None
     return BatchResult(location, rows, notes=folder.notes + notes)
+
+
+def _open_outbox(dashboard: Dashboard, job: str, state: JobState, stack: ExitStack) -> IO[bytes] | None:
+    try:
+        return stack.enter_context(dashboard.download(job, state))
+    except NoFileServer:  # A job's output still arrives, though as text and all at once.
+        dashboard.start(step := f"{job}-print-{secrets.token_hex(4)}", _on_head("print", job))
+        while not (printing := dashboard.state(step)).ended:
+            time.sleep(POLL_SECONDS)
+        if printing.status != "succeeded":
+            raise ClusterError(failure_message(dashboard, step)) from None
+        parts = [b64decode(line.removeprefix(PRINTED)) for line in dashboard.lines(step) if line.startswith(PRINTED)]
+        return io.BytesIO(b"".join(parts)) if parts else None
 
 
 def _clear_fetched(dashboard: Dashboard, job: str, digest: str) -> list[str]:

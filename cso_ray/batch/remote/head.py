@@ -1,12 +1,14 @@
 """The head's part in a submitted batch. Each function runs as a Ray job of its own."""
 
+import glob
 import shutil
+from base64 import b64encode
 from contextlib import suppress
 from hashlib import file_digest, sha256
 from pathlib import Path
 
 from cso_ray.batch.remote.bundle import PART, Bundle
-from cso_ray.batch.remote.outbox import NOT_WHOLE, OutboxFolder
+from cso_ray.batch.remote.outbox import NOT_WHOLE, PRINTED, OutboxFolder
 from cso_ray.batch.run import complete
 from cso_ray.batch.summary import BatchResult
 from cso_ray.errors import ClusterError
@@ -50,6 +52,12 @@ def work(progress: Progress) -> BatchResult:
             shutil.rmtree(spool, ignore_errors=True)
 
 
+def print_outbox(batch: str) -> None:
+    with this_job() as job, suppress(FileNotFoundError), job._replace(id=batch).outbox.open("rb") as file:
+        while part := file.read(1 << 20):
+            print(PRINTED + b64encode(part).decode(), flush=True)
+
+
 def clear(batch: str, digest: str = "") -> None:
     """Remove what a batch has left on the head. If it has results, `digest` must show that all have been fetched."""
     with this_job() as job:
@@ -57,7 +65,8 @@ def clear(batch: str, digest: str = "") -> None:
         with suppress(FileNotFoundError), outbox.open("rb") as file:
             if file_digest(file, "sha256").hexdigest() != digest:
                 raise ClusterError(NOT_WHOLE)
-        outbox.unlink(missing_ok=True)
+        for copy in outbox, *(job.session / "logs").glob(f"job-driver-{glob.escape(batch)}-print-*.log"):
+            copy.unlink(missing_ok=True)
         shutil.rmtree(_spool(job._replace(id=batch)), ignore_errors=True)
 
 

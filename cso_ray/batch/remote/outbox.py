@@ -24,6 +24,7 @@ from cso_ray.io.storage import blaming, is_url
 
 FORMAT_VERSION = 1
 NOT_WHOLE = "The results did not arrive whole, so the cluster keeps them."
+PRINTED = "outbox: "  # starts each line of base64, where an outbox has to travel as a job's output
 _CHUNK_BYTES = 1 << 20
 
 

@@ -1,6 +1,7 @@
 """A cluster's job server, over HTTP."""
 
 import io
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -34,6 +35,10 @@ class JobState(NamedTuple):
         return self.status not in ("pending", "running")
 
 
+class NoFileServer(Exception):
+    """With a token, Ray 2.52 cannot serve files: its dashboard does not pass the token on to its own agent."""
+
+
 def _timeouts(endpoint: str) -> tuple[int, int]:
     return CONNECT_SECONDS, CONNECT_SECONDS if endpoint == "/api/version" else ANSWER_SECONDS
 
@@ -52,6 +57,8 @@ class Dashboard:
     ) -> None:
         """Start a shell command on the head. `upload` becomes its working folder."""
         environment = {"working_dir": upload} if upload else None
+        for name in "ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging":
+            logging.getLogger(name).disabled = True  # They announce each upload.
         with self._plain_errors():
             self._client.submit_job(entrypoint=command, submission_id=job, runtime_env=environment, metadata=metadata)
 
@@ -102,6 +109,8 @@ class Dashboard:
             # Ray's own client would hold all of it in memory.
             url, timeout = f"{self.address}/api/v0/logs/file", (CONNECT_SECONDS, ANSWER_SECONDS)
             response = requests.get(url, query, headers=self._headers, timeout=timeout, stream=True)
+            if not response.ok and "StatusCode.UNAUTHENTICATED" in response.text:
+                raise NoFileServer
             if not response.ok and state.node and "not found" not in response.text:
                 raise RuntimeError(response.text)
         with response:
