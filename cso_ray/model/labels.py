@@ -19,6 +19,7 @@ from cso_ray.settings.search import SearchSettings
 
 _CLAIMING = 3  # so many labels give a group their name, even if another group has far more of them
 _BORNE_OUT = 0.9  # found groups that agree with this share of the labels give examples too
+_BEYOND_REACH = 1.2
 _EXAMPLES = 8  # of a group that was found
 _TYPICAL = 0.8  # the share of a group, nearest its mean, from which they are drawn
 _KEPT_EXAMPLES = 100  # of all that is not debris
@@ -100,7 +101,7 @@ def _unnamed_groups(
     gaps = np.sqrt(nearest_rows(space, space[named.rows], 1)[1][:, 0])
     remoteness = np.array([np.median(gaps[groups == group]) for group in free])
     if k is None:
-        return groups, free[remoteness > _reach(named, space)]
+        return groups, free[remoteness > _BEYOND_REACH * _reach(named, space)]
     return groups, np.sort(free[np.argsort(-remoteness, kind="stable")[:wanted]])
 
 
@@ -173,7 +174,7 @@ def _claims(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
 
 
 def _reach(named: TrainingSet, space: np.ndarray) -> float:
-    """How far a labelled sample usually lies from the nearest of its name. A group no farther from them fits them."""
+    """How far a labelled sample usually lies from the nearest of its name. A group hardly farther from them fits them."""
     own = (space[named.rows[named.classes == number]] for number in range(len(named.names)))
     squares = [nearest_rows(rows, rows, 2)[1][:, 1] for rows in own if len(rows) > 1]
     return float(np.sqrt(np.median(np.concatenate(squares)))) if squares else 0

@@ -25,7 +25,7 @@ _MOST_DEBRIS = 5  # groups
 _FIRST_RANGE = 32
 _FINER = 0.5  # eigengaps of deep features count by this power of k, since kinds fall into looser families
 _LEAST_EIGENGAP = 0.33  # so counted; below it there is one kind
-_CANDIDATES = 5
+_CANDIDATES, _FEW_KINDS = 5, 5
 _CLEAR_SILHOUETTE = 0.22
 # Distances, in noticeable differences:
 _ONE_KIND_SPREAD, _ONE_KIND_VARIANCE = 1.9, 1.15
@@ -80,7 +80,10 @@ class Planner:
             gaps = self._graph.eigengaps(top)
             return _best("eigengap", {k: gap * k ** (_FINER * self._is_deep) for k, gap in gaps.items()})
 
-        choice = up_to(widened(_FIRST_RANGE, self._graph.largest_k, lambda top: up_to(top).k >= EDGE * top))
+        widest = self._graph.largest_k
+        if self._is_deep:  # groups of a few are the objects of one picture, or chance
+            widest = min(widest, max(len(self._drawn) // _ROOMY, _FEW_KINDS))
+        choice = up_to(widened(_FIRST_RANGE, widest, lambda top: up_to(top).k >= EDGE * top))
         return self._by_silhouette(choice) if self._is_deep else choice
 
     def _by_silhouette(self, gaps: KChoice) -> KChoice:
