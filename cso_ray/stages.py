@@ -1,6 +1,8 @@
 """The stages of `cluster_objects`, from arrays to arrays."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
@@ -11,7 +13,7 @@ from cso_ray.features.channels import weigh_channels, with_chosen_channels
 from cso_ray.features.depth import Whites, on_one_scale
 from cso_ray.features.extract import describe, noticeable
 from cso_ray.features.measure import measure, scaled
-from cso_ray.features.parameters import FeatureParameters
+from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.io.masks import label_image_of
 from cso_ray.io.pictures import Picture, picture_from_array
 from cso_ray.model.selection import select, values
@@ -135,11 +137,17 @@ def extract_features(
     if not len(regions):
         return np.empty((0, 0), np.float32)
     parameters = FeatureParameters.of(settings)
-    description = describe(read, regions.labels, regions.ids, regions.boxes, parameters)
-    description = resized(description, np.full(len(regions), settings.pixel_size or 1))
+    described = partial(describe, read, regions.labels, regions.ids, regions.boxes)
+    description = resized(described(parameters), np.full(len(regions), settings.pixel_size or 1))
     description, weights = weigh_channels(on_one_scale(description, Whites())[0])
-    parts, units = select(description, with_chosen_channels(settings, weights)).parts, noticeable()
-    return np.hstack([values(description, part) / units[part] for part in parts], dtype=np.float32)
+
+    def with_deep() -> Description:
+        return description | {"deep": described(replace(parameters, by="deep"))["deep"]}
+
+    chosen, units = select(description, with_chosen_channels(settings, weights), with_deep), noticeable()
+    if chosen.minor:
+        return chosen.raw * chosen.scales
+    return np.hstack([values(description, part) / units[part] for part in chosen.parts], dtype=np.float32)
 
 
 def _checked(picture: ArrayLike, labels: ArrayLike) -> tuple[Picture, Regions]:
