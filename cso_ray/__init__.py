@@ -30,7 +30,7 @@ _HOMES |= dict.fromkeys(["extract_features", "measure_objects", "segment_objects
 
 
 def __getattr__(name: str) -> Any:
-    # Loaded on first use: numba and scikit-learn take most of a second to import.
+    # Loaded on first use: scikit-learn and the readers take most of a second to import.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)

@@ -81,7 +81,7 @@ def complete(
 ) -> BatchResult:
     calls = {}
     if pending:
-        # Imported only now: a finished batch needs neither numba nor the readers.
+        # Imported only now: a finished batch needs neither numpy nor the readers.
         from cso_ray.batch.execute import execute
 
         with folder.adding(keys):

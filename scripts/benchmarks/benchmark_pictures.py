@@ -87,7 +87,7 @@ def mean_overlap(images, name, variant, labels, ids):
 
 def score(images, name, variant):
     pixels, points, classes, options = load(images, name, variant)
-    result = cluster_objects(pixels, k=len(set(classes)), **options)
+    result = cluster_objects(pixels, k=len(set(classes)), segmenter="threshold", **options)
     labels, found = result.label_image(), len(result.classes)
     ids = match_points(labels, points)
     matched = ids > 0

@@ -1,6 +1,6 @@
 """Make a seeded input for benchmark_jobs.py.
 
-    python scripts/draw_inputs.py sheet|photo|folder|rows SIZE PATH
+    python scripts/benchmarks/draw_inputs.py sheet|photo|folder|rows SIZE PATH
 
 SIZE counts letters, pixels, pictures or rows.
 """

@@ -1,7 +1,7 @@
 """Each job as it is usually written with scikit-image, pandas and scikit-learn: the baseline of benchmark_jobs.py.
 
-    python scripts/usual_jobs.py objects|pixels|images|table INPUT OUTPUT K
-    python scripts/usual_jobs.py apply INPUT OUTPUT MODEL
+    python scripts/benchmarks/usual_jobs.py objects|pixels|images|table INPUT OUTPUT K
+    python scripts/benchmarks/usual_jobs.py apply INPUT OUTPUT MODEL
 
 Each job imports only what it uses, as a script of its own would.
 """

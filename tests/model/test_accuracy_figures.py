@@ -179,33 +179,38 @@ PALE, DARK = {"colours": [(200, 200, 190)], "ground": (40, 40, 55)}, {"colours":
 MIXTURES = {
     "rings and triangles that seem upright": (
         ["triangle", "ring"],
-        PALE | {"seed": 0, "size": (840, 1040), "radii": (20, 20)},
+        PALE | {"size": (840, 1040), "radii": (20, 20)},
     ),
     "solids that seem upright": (
         ["cross", "seed", "star", "rod"],
-        PALE | {"seed": 66, "size": (588, 728), "radii": (21, 21, 21, 21)},
+        PALE | {"size": (588, 728), "radii": (21, 21, 21, 21)},
     ),
     "large squares among ovals": (
         ["square", "seed", "disc"],
-        DARK | {"seed": 19, "size": (588, 728), "radii": (21, 14, 14)},
+        DARK | {"size": (588, 728), "radii": (21, 14, 14)},
     ),
     "a peanut unlike its fellows": (
         ["seed", "peanut", "corner", "cross"],
-        PALE | {"seed": 78, "size": (840, 1040), "radii": (20, 30, 20, 20)},
+        PALE | {"size": (840, 1040), "radii": (20, 30, 20, 20)},
     ),
     "shadows in the corners of crosses": (
         ["cross", "disc", "triangle"],
-        DARK | {"seed": 39, "size": (420, 520), "radii": (15, 10, 15)},
+        DARK | {"size": (420, 520), "radii": (15, 10, 15)},
     ),
 }
 
 
 @pytest.mark.parametrize("name", MIXTURES)
-def test_mixtures_of_shapes(name):
+def test_mixtures_of_shapes_over_six_seeds(name):
     shapes, options = MIXTURES[name]
-    pixels, truth = draw_scene(shapes, count=12 * len(shapes), spacing=1.6, noise=4, shadows=0.2, **options)
-    points = np.array([np.median(np.argwhere(truth == n + 1)[:20], axis=0) for n in range(truth.max())], int)
-    assert scored(cluster_objects(pixels, len(shapes)), points, np.arange(len(points)) % len(shapes)) == 1
+    scores = []
+    for seed in range(6):
+        pixels, truth = draw_scene(
+            shapes, count=12 * len(shapes), spacing=1.6, noise=4, shadows=0.2, seed=seed, **options
+        )
+        points = np.array([np.median(np.argwhere(truth == n + 1)[:20], axis=0) for n in range(truth.max())], int)
+        scores.append(scored(cluster_objects(pixels, len(shapes)), points, np.arange(len(points)) % len(shapes)))
+    assert figure(f"{name}, worst {min(scores):.2f}", np.mean(scores)) >= 0.95
 
 
 def test_a_few_badly_cut_objects_do_not_decide_the_feature():

@@ -10,7 +10,7 @@ LOGIT_STEPS = 8  # to one logit, when stored in a byte
 _PINHOLE = 0.02  # of the object's area
 
 
-class Mask(NamedTuple):
+class LogitMask(NamedTuple):
     logits: np.ndarray
     """int8, positive inside, with a margin around the object."""
     extent: np.ndarray
@@ -46,7 +46,7 @@ def without_pinholes(inside: np.ndarray) -> np.ndarray:
     return inside | is_small[gaps[1:-1, 1:-1]]
 
 
-def pixel_matrix(masks: list[Mask], shape: tuple[int, ...]) -> sparse.csr_array:
+def pixel_matrix(masks: list[LogitMask], shape: tuple[int, ...]) -> sparse.csr_array:
     """A row per mask and a column per pixel, 1 inside."""
     index = np.arange(shape[0] * shape[1], dtype=np.int32).reshape(shape[:2])
     pixels = [index[place][logits >= min(logits.max(), 0)] for place, logits in (mask.draw(shape) for mask in masks)]

@@ -8,7 +8,7 @@ from PIL import Image
 
 from cso_ray.networks import sam
 from cso_ray.segmentation.regions import box_overlaps
-from cso_ray.segmentation.sam.masks import LOGIT_STEPS, Mask, largest_part
+from cso_ray.segmentation.sam.masks import LOGIT_STEPS, LogitMask, largest_part
 from cso_ray.segmentation.sam.seeds import blob_seeds, gap_seeds
 
 # For blobs of radius 4, 8, 16... pixels: the window's side in tokens, and the prompts that are always tried.
@@ -28,7 +28,7 @@ _SAME_BOX, _SAME_AREA = 0.7, 0.75
 
 @dataclass
 class Candidate:
-    mask: Mask
+    mask: LogitMask
     """Placed in its view."""
     box: np.ndarray
     """In the view's pixels."""
@@ -151,7 +151,7 @@ class View:
         shares = (padded * sam.STRIDE + corner * sam.TOKEN) / self.rgb.shape[:2]
         area = int(np.count_nonzero(part))
         return Candidate(
-            Mask(stored, shares.ravel()),
+            LogitMask(stored, shares.ravel()),
             (box * sam.STRIDE + corner * sam.TOKEN).ravel(),
             area,
             float(quality),

@@ -11,7 +11,7 @@ from cso_ray.networks import sam
 from cso_ray.segmentation.regions import box_overlaps
 from cso_ray.segmentation.sam.cues import WEIGHTS, measure
 from cso_ray.segmentation.sam.examples import Example
-from cso_ray.segmentation.sam.masks import Mask, pixel_matrix
+from cso_ray.segmentation.sam.masks import LogitMask, pixel_matrix
 from cso_ray.segmentation.sam.prompting import LEVELS, Candidate, View
 
 _DIM_RANGE, _MOST_GAIN, _CLIPPED_SHARE = 128, 6, 1e-4
@@ -33,7 +33,7 @@ class Proposals:
     """Outlines that may nest and overlap, a row each. Places and sizes are shares of the picture."""
 
     shape: tuple[int, int]
-    masks: list[Mask]
+    masks: list[LogitMask]
     boxes: np.ndarray
     sizes: np.ndarray
     """The logarithm of the area."""
@@ -98,7 +98,7 @@ def propose(rgb: np.ndarray, examples: Sequence[Example] = (), *, threads: int =
             added = [one for example in examples for one in view.outline(example.place(rgb.shape))]
             measured.append(measure(view, added))
             found += added
-        masks += [Mask(one.mask.logits, view.to_picture(one.mask.extent)) for one in found]
+        masks += [LogitMask(one.mask.logits, view.to_picture(one.mask.extent)) for one in found]
         boxes += [view.to_picture(one.box / np.tile(view.rgb.shape[:2], 2)) for one in found]
         sizes += [view.size(one) for one in found]
         zoom = max(zoom, _TILE**-depth)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from cso_ray.segmentation.regions import box_overlaps
 from cso_ray.segmentation.sam.examples import Example
-from cso_ray.segmentation.sam.masks import Mask, largest_part, without_pinholes
+from cso_ray.segmentation.sam.masks import LogitMask, largest_part, without_pinholes
 from cso_ray.segmentation.sam.proposals import Proposals
 from cso_ray.segmentation.sam.prototypes import Prototypes
 
@@ -66,7 +66,7 @@ def _is_at(proposals: Proposals, index: int, place: np.ndarray) -> bool:
     return bool(box_overlaps(proposals.boxes[[index]], place)[0] > _SAME_BOX)
 
 
-def _draw(masks: list[Mask], rgb: np.ndarray) -> np.ndarray:
+def _draw(masks: list[LogitMask], rgb: np.ndarray) -> np.ndarray:
     """The label image. Where masks overlap, the earlier has the pixels."""
     labels, count = np.zeros(rgb.shape[:2], np.int32), 0
     for mask in masks:
