@@ -21,7 +21,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _LONGEST_COMPILE_SECONDS = 60
 # numba's convention: the result's address, an exception's, then the arguments. A status above 0 is an exception.
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
-_engines = []  # the code lives as long as its engine
+_engines: list[Any] = []  # the code lives as long as its engine
 
 
 class MachineCode(NamedTuple):

@@ -210,7 +210,7 @@ def test_mixtures_of_shapes_over_six_seeds(name):
         )
         points = np.array([np.median(np.argwhere(truth == n + 1)[:20], axis=0) for n in range(truth.max())], int)
         scores.append(scored(cluster_objects(pixels, len(shapes)), points, np.arange(len(points)) % len(shapes)))
-    assert figure(f"{name}, worst {min(scores):.2f}", np.mean(scores)) >= 0.95
+    assert figure(f"{name}, worst {min(scores):.2f}", np.mean(scores)) >= 0.98
 
 
 def test_a_few_badly_cut_objects_do_not_decide_the_feature():

@@ -44,8 +44,8 @@ def assess(found: Candidates, contrast: ContrastMap, kind: str) -> Quality:
         return Quality(np.inf, "the outlines explain few of the picture's edges")
     noise = contrast.noise / typical(regions, tones)
     measures = np.array([variation, noise, np.log(regions.area).std(), dropped / (dropped + len(regions))])
-    weights, usual, _ = zip(*MEASURES, strict=True)
-    terms = weights * np.log((measures + OFFSET) / np.add(usual, OFFSET))
+    weights, usual = np.transpose([measure[:2] for measure in MEASURES])
+    terms = weights * np.log((measures + OFFSET) / (usual + OFFSET))
     # A mesh or a grain can pass for marks too, but runs off the picture or leaves many fragments.
     tidy = np.average(regions.on_border, weights=regions.area) < WRITING_ON_BORDER and dropped < len(regions)
     writing = kind == "running text" or (kind == "written marks" and bool(tidy))
