@@ -43,9 +43,9 @@ class Tile(NamedTuple):
         pixels, factor = downscale(view.opaque())
         rgb = picture.shown(downscale(picture.opaque())[0] if parameters.channels else pixels)
         views = deep.views_of(view.display(), parameters) if "deep" in parameters.names else []
-        aspect, factor = view.pixels.shape[1] / view.pixels.shape[0], factor * picture.reduction
+        aspect, reduced = view.pixels.shape[1] / view.pixels.shape[0], factor * picture.reduction
         depth = depth_rows(view, 1)
-        return cls(picture.header(), picture.stem, view.channels, aspect, pixels, factor, depth, rgb, views)
+        return cls(picture.header(), picture.stem, view.channels, aspect, pixels, reduced, depth, rgb, views)
 
 
 def downscale(pixels: np.ndarray) -> tuple[np.ndarray, int]:

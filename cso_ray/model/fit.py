@@ -66,9 +66,12 @@ class Sorting(NamedTuple):
 
         if not self.ignored.any():
             return self
-        blanks = {"classes": 0, "confidence": 0, "novelty": np.nan, "features": self.features.sum(axis=0)}
-        blanks["features"] /= max(len(self.features), 1)
-        return self._replace(**{name: spread(getattr(self, name), blank) for name, blank in blanks.items()})
+        return self._replace(
+            classes=spread(self.classes, 0),
+            confidence=spread(self.confidence, 0),
+            novelty=spread(self.novelty, np.nan),
+            features=spread(self.features, self.features.sum(axis=0) / max(len(self.features), 1)),
+        )
 
 
 class _Descriptions(NamedTuple):

@@ -30,7 +30,8 @@ def most_informative(
     if len(known := labelled_rows[draw(len(labelled_rows), 4 * _MOST_CANDIDATES)]):
         apart = 1 + (classes[rows, None] != classes[known])
         nearest = (squared_distances(features[rows], features[known]) * apart).min(axis=1).astype(np.float32)
-    doubt, chosen = (_LEAST_DOUBT + 1 - confidence[rows]).astype(np.float32), []
+    doubt = (_LEAST_DOUBT + 1 - confidence[rows]).astype(np.float32)
+    chosen: list[int] = []
     for _ in range(min(count, len(rows))):
         gains = np.maximum(nearest - squares, 0) @ doubt
         gains[chosen] = -1

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -195,7 +195,9 @@ def _describe_all(
     for group, answer in zip(groups, answers, strict=True):
         if isinstance(answer, InputError):  # one file cannot be opened, so each is done alone
             pairs = zip(group, work([(origin,) for origin in group], runtime), strict=True)
-            parts = [([Failure(x.name, str(one))], []) if isinstance(one, InputError) else one for x, one in pairs]
+            parts: list[Any] = [
+                ([Failure(x.name, str(one))], []) if isinstance(one, InputError) else one for x, one in pairs
+            ]
             answer = [files[0] for files, _ in parts], [each for _, described in parts for each in described]
         descriptions += answer[1]
         for origin, file in zip(group, answer[0], strict=True):

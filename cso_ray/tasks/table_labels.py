@@ -70,7 +70,7 @@ def evaluate_classes(
 ) -> tuple[Solution, ClusterStatistics]:
     """As `evaluate`, around the model's centres. A row that is left out has the label -1, and counts in no total."""
     parts = [block for part in shards.map("Measuring", _sums_of_part, model) for block in part]
-    classes, sums = np.concatenate([own for own, _ in parts]), sum(own for _, own in parts)
+    classes, sums = np.concatenate([own for own, _ in parts]), np.sum([own for _, own in parts], axis=0)
     if held:
         sums += _sums(model, held.block, held.classes) - _sums(model, held.block, classes[held.places])
         classes[held.places] = held.classes
