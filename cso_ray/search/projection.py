@@ -16,6 +16,7 @@ from cso_ray.search.pca import in_parts, leading_axes, principal_axes
 from cso_ray.search.problem import Problem
 
 _ROWS_FOR_AXES = 1280
+_PLENTY_PER_AXIS = 128  # rows: with so many, half of them give axes as good
 
 
 def _width(k: int) -> int:
@@ -54,7 +55,8 @@ class Projection(Level):
         if centres is not None:
             guess[:, : len(centres)] = source.frame.enter(centres).T
         weighted = points * np.sqrt(weights, dtype=np.float32)[:, None] if len(source.weights) else points
-        axes = principal_axes(weighted, guess=guess, steps=1, threads=threads)[1]
+        step = 2 if len(points) >= _PLENTY_PER_AXIS * guess.shape[1] else 1
+        axes = principal_axes(weighted[::step], guess=guess, steps=1, threads=threads)[1]
         projected = np.concatenate(list(threads.map(lambda part: part @ axes, in_parts(points))))
         losses = (np.vecdot(points, points) - np.vecdot(projected, projected)) * weights * unit
         problem = replace(source, samples=projected.astype(float) / source.frame.scale, excess=max(losses.sum(), 0))
