@@ -44,7 +44,7 @@ def neighbour_whitening(samples: np.ndarray) -> np.ndarray:
     return turn / np.sqrt(variances / variances.mean() + _WHITENING_FLOOR)
 
 
-class Graph:
+class NeighbourGraph:
     """Distinct samples, each linked to its nearest. k loosely joined groups give its Laplacian k eigenvalues near 0."""
 
     def __init__(self, samples: np.ndarray) -> None:

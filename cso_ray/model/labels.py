@@ -19,7 +19,7 @@ from cso_ray.settings.search import SearchSettings
 
 _CLAIMING = 3  # so many labels give a group their name, even if another group has far more of them
 _BORNE_OUT = 0.9  # found groups that agree with this share of the labels give examples too
-_BEYOND_REACH = 1.2
+_BEYOND_REACH = 1.2  # a group that lies no farther from the labels fits them
 _EXAMPLES = 8  # of a group that was found
 _TYPICAL = 0.8  # the share of a group, nearest its mean, from which they are drawn
 _KEPT_EXAMPLES = 100  # of all that is not debris
@@ -108,7 +108,7 @@ def _unnamed_groups(
 def debris_examples(labelled: Labelled, groups: np.ndarray, space: np.ndarray, parts: list[np.ndarray]) -> TrainingSet:
     """Examples of what to keep, as class 0, and of what to ignore.
 
-    A whole group is debris only if it stands apart, and an ignored sample is a usual member in each of the parts.
+    A whole group is debris only if it stands apart, and enough ignored samples are usual members in every part.
     """
     ignored = labelled.rows_of(IGNORE)
     wanted = np.setdiff1d(labelled.rows, labelled.rows_of(IGNORE, REMOVE))
@@ -118,7 +118,7 @@ def debris_examples(labelled: Labelled, groups: np.ndarray, space: np.ndarray, p
         distances = np.array([_from_mean(part[members]) for part in parts])
         is_usual = (distances <= _USUAL * np.quantile(distances, 0.9, axis=1, keepdims=True)).all(axis=0)
         is_apart = silhouettes(space, groups)[group] >= _APART and (groups[others] != group).any()
-        if is_apart and np.isin(members[is_usual], ignored).any():
+        if is_apart and np.isin(members[is_usual], ignored).sum() >= min(_CLAIMING, len(ignored) / 2):
             others = np.setdiff1d(others, members)
             debris.append(_typical(members, space))
     rare = [_typical(others[groups[others] == group], space) for group in np.unique(groups[others])]
@@ -174,7 +174,7 @@ def _claims(named: TrainingSet, groups: np.ndarray) -> np.ndarray:
 
 
 def _reach(named: TrainingSet, space: np.ndarray) -> float:
-    """How far a labelled sample usually lies from the nearest of its name. A group hardly farther from them fits them."""
+    """How far a labelled sample usually lies from the nearest of its name."""
     own = (space[named.rows[named.classes == number]] for number in range(len(named.names)))
     squares = [nearest_rows(rows, rows, 2)[1][:, 1] for rows in own if len(rows) > 1]
     return float(np.sqrt(np.median(np.concatenate(squares)))) if squares else 0

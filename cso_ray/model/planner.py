@@ -6,7 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from cso_ray.model.dendrogram import draw, silhouettes
-from cso_ray.model.embedding import LARGEST_K, MOST_EXEMPLARS, Graph, neighbour_whitening, without_copies
+from cso_ray.model.embedding import LARGEST_K, MOST_EXEMPLARS, NeighbourGraph, neighbour_whitening, without_copies
 from cso_ray.model.k_choice import EDGE, KChoice, widened
 from cso_ray.model.selection import CLEAR, FeatureSet
 from cso_ray.model.transform import FeatureTransform
@@ -158,9 +158,9 @@ class Planner:
         return replace(space, exemplars=space.project(self._drawn[distinct]))
 
     @cached_property
-    def _graph(self) -> Graph:
+    def _graph(self) -> NeighbourGraph:
         assert self._whitened.exemplars is not None
-        return Graph(self._whitened.exemplars)
+        return NeighbourGraph(self._whitened.exemplars)
 
 
 def _best(criterion: str, scores: dict[int, float]) -> KChoice:

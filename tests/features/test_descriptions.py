@@ -123,7 +123,7 @@ def test_eigenvalues_of_a_graph_in_pieces_are_all_found():
 def test_the_embedding_follows_chains_that_centres_cannot():
     angles = np.linspace(0, 2 * np.pi, 400, endpoint=False)
     rings = np.vstack([radius * np.column_stack([np.cos(angles), np.sin(angles)]) for radius in (10, 20)])
-    places = embedding.Graph(rings).places(2)
+    places = embedding.NeighbourGraph(rings).places(2)
     assert np.array_equal(places @ places[0] > 0.5, np.arange(800) < 400)
 
 
