@@ -52,11 +52,13 @@ def _count_lines(outcome: Outcome) -> list[str]:
         return []
     heading, total, largest = NOUNS[outcome.task] + "s", sum(counts), max(counts)
     width = max(len(heading), len(f"{largest:,}"))
+    names, name_width = outcome.names, max(map(len, outcome.names))
     lines = [f"  class  {heading:>{width}}"]
     for index, count in enumerate(counts):
         colour = "" if outcome.palette is None else css(outcome.palette[index]) + "  "
         bar = "#" * round(20 * count / largest) if outcome.palette is None else ""
-        lines.append(f"  {index + 1:>5}  {count:>{width},}  {count / total:>6.1%}  {colour}{bar}".rstrip())
+        name = f"{names[index]:<{name_width}}  " * bool(name_width)
+        lines.append(f"  {index + 1:>5}  {count:>{width},}  {count / total:>6.1%}  {name}{colour}{bar}".rstrip())
     return lines
 
 

@@ -1,6 +1,5 @@
 """`objects`: the things in one or more pictures, sorted into one set of classes."""
 
-from collections import Counter
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from cso_ray.errors import Failure, InputError
 from cso_ray.features.extract import fetch_network, joined
 from cso_ray.features.measure import SIZE_POWERS, scaled
 from cso_ray.features.parameters import FeatureParameters
-from cso_ray.io.labels import Label, read_labels
+from cso_ray.io.labels import read_labels
 from cso_ray.io.pictures import origins_of
 from cso_ray.io.truth import read_truth
 from cso_ray.io.units import PIXELS
@@ -25,6 +24,7 @@ from cso_ray.settings.objects import ObjectsSettings
 from cso_ray.tasks.channel_notes import brightness_notes, reading_notes, weight_notes
 from cso_ray.tasks.corrections import Corrected, correct, deep_description
 from cso_ray.tasks.finding import Finding, Method, ObjectsInput
+from cso_ray.tasks.finding_notes import count_dropped, finding_notes
 from cso_ray.tasks.job import Job
 from cso_ray.tasks.kept import KeptWork
 from cso_ray.tasks.label_places import PlacedLabels, place_labels
@@ -37,7 +37,6 @@ from cso_ray.tasks.scoring import score_objects
 from cso_ray.tasks.segmenting import Answer, FileWork, segment_all
 
 _PLACES = ("object", "row", "col", *BOX)
-_MOST_NOTES = 8
 
 
 def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
@@ -63,45 +62,56 @@ def run(job: Job, runtime: Runtime) -> ObjectsOutcome:
     sorting = _sort(model, list(pictures.values()), settings, work, sources.of(pictures), job.strangers)
     scales = sources.of(pictures)  # sorting may have dropped objects
 
-    findings = [picture.found for picture in pictures.values()]
-    measured = scaled(_measurements(findings), scales.pixel_sizes())
-    sums = {name: measured.pop(name) for name in list(measured) if name.startswith("sum_")}
-    images = np.repeat(np.array([found.name for found in findings], object), [len(found.ids) for found in findings])
-    classes = {"class": sorting.classes, "confidence": sorting.confidence}
-    traits = {name: column for name, column in measured.items() if name not in _PLACES and np.isfinite(column).all()}
-    if scales.are_mixed:
-        traits = {name: column for name, column in traits.items() if name not in SIZE_POWERS}
-    added = sorting.named_columns() | {"unit": scales.units()} | sums
-    dropped = sum((Counter({why: len(boxes) for why, boxes in f.dropped.items()}) for f in findings), Counter())
     unplaced += [label for place in labels.keys() - pictures.keys() for label in labels[place]]
-    notes += _notes(job, taken, findings, dropped) + _label_notes(list(pictures.values()), unplaced)
+    notes += finding_notes(job, taken, list(pictures.values()), unplaced)
     notes += reading_notes(scales.headers, not settings.channels) + reference_notes + scales.notes(settings, model)
-    segmenter = "mask" if settings.mask else "grid" if settings.cells else method.settings.segmenter
-    outcome = ObjectsOutcome(
-        settings=settings,
-        solution=sorting.solution,
-        model=model or _with_method(scales.stored_in(sorting.model), method, settings, reference_model),
-        counts=sorting.counts,
-        samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
-        columns={"image": images, "object": measured["object"]} | classes | measured | added,
-        scenes=_scenes(list(pictures.values()), work.kept, scales),
-        choice=sorting.choice,
-        notes=notes + sorting.notes + weight_notes(sorting.model),
-        failures=failures,
-        facts=sorting.facts | {"objects": len(images), "dropped": dict(dropped)} | scales.facts(),
-        kept=work.kept,
-        cache=work.cache,
-    )
-    doubtful = [{"name": found.name, "reason": found.doubt} for found in findings if found.doubt]
-    outcome.facts |= {"segmenter": segmenter, "doubtful": doubtful}
-    outcome.notes += brightness_notes(measured, sorting.classes, np.repeat(np.arange(len(findings)), scales.counts))
-    if settings.by == "grid" and not settings.preview:
-        outcome.facts["label_string"] = " ".join(map(str, sorting.classes))
+    stored = model or _with_method(scales.stored_in(sorting.model), method, settings, reference_model)
+    outcome = _outcome(settings, list(pictures.values()), sorting, scales, stored, work)
+    outcome.notes, outcome.failures = notes + outcome.notes, failures
+    outcome.facts["segmenter"] = "mask" if settings.mask else "grid" if settings.cells else method.settings.segmenter
     if truth:
         accuracy, counts = score_objects(truth, outcome.scenes, outcome.columns)
         outcome.accuracy, outcome.facts["truth"] = None if settings.preview else accuracy, counts
         outcome.notes.append("Of {objects} true objects, {matched} were found (F1 {f1:.3f}).".format(**counts))
     return outcome
+
+
+def _outcome(
+    settings: ObjectsSettings,
+    pictures: list[Corrected],
+    sorting: Sorting,
+    scales: Scales,
+    model: PictureModel,
+    work: FileWork,
+) -> ObjectsOutcome:
+    """The sorted objects as one table, in the run's unit."""
+    findings = [picture.found for picture in pictures]
+    measured = scaled(_measurements(findings), scales.pixel_sizes())
+    sums = {name: measured.pop(name) for name in list(measured) if name.startswith("sum_")}
+    owners = np.repeat(np.arange(len(findings)), scales.counts)
+    images = np.array([found.name for found in findings], object)[owners]
+    first = {"image": images, "object": measured["object"], "class": sorting.classes, "confidence": sorting.confidence}
+    traits = {name: column for name, column in measured.items() if name not in _PLACES and np.isfinite(column).all()}
+    if scales.are_mixed:
+        traits = {name: column for name, column in traits.items() if name not in SIZE_POWERS}
+    doubtful = [{"name": found.name, "reason": found.doubt} for found in findings if found.doubt]
+    facts = {"objects": len(images), "dropped": dict(count_dropped(findings)), "doubtful": doubtful}
+    if settings.by == "grid" and not settings.preview:
+        facts["label_string"] = " ".join(map(str, sorting.classes))
+    return ObjectsOutcome(
+        settings=settings,
+        solution=sorting.solution,
+        model=model,
+        counts=sorting.counts,
+        samples=Samples(sorting.classes, sorting.confidence, sorting.features, traits),
+        columns=first | measured | sorting.named_columns() | {"unit": scales.units()} | sums,
+        scenes=_scenes(pictures, work.kept, scales),
+        choice=sorting.choice,
+        notes=sorting.notes + weight_notes(sorting.model) + brightness_notes(measured, sorting.classes, owners),
+        facts=sorting.facts | facts | scales.facts(),
+        kept=work.kept,
+        cache=work.cache,
+    )
 
 
 def _with_masks(job: Job) -> tuple[list[ObjectsInput], list[Failure]]:
@@ -241,34 +251,3 @@ def _measurements(findings: list[Finding]) -> dict[str, np.ndarray]:
         name: np.concatenate([found.columns.get(name, np.full(len(found.ids), np.nan)) for found in findings])
         for name in names
     }
-
-
-def _notes(job: Job, pictures: int, findings: list[Finding], dropped: Counter[str]) -> list[str]:
-    settings = job.settings
-    notes = list(dict.fromkeys(note for found in findings for note in found.notes))[:_MOST_NOTES]
-    if beside := len(job.inputs) - pictures:
-        notes.append(f"Inputs that are masks of the others, or were saved with those masks: {beside:,}.")
-    if getattr(job.model, "from_masks", False) and not settings.mask:
-        notes.append("The model's objects came from a mask, but these were segmented; --mask gives them one too.")
-    if dropped or not settings.mask:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-        notes.append(f"Candidates dropped: {reasons or 'none'}.")
-    if blank := [found.name for found in findings if not len(found.ids)]:
-        notes.append(f"No objects were found in {blank[0]}" + (f" and {len(blank) - 1} more." if blank[1:] else "."))
-    if settings.preview:
-        notes.append("This is a preview: the objects were found, but not sorted.")
-    return notes
-
-
-def _label_notes(pictures: list[Corrected], unplaced: list[Label]) -> list[str]:
-    missed = [label for picture in pictures for label, own in picture.labelled if label.is_object and not own]
-    notes = []
-    for labels, what in (
-        (missed, "Nothing could be outlined at the"),
-        (unplaced, "No picture of this run is named by the"),
-    ):
-        if lines := sorted(label.line for label in labels):
-            more = f" and {len(lines) - _MOST_NOTES:,} more" * (len(lines) > _MOST_NOTES)
-            several = "labels on lines" if len(lines) > 1 else "label on line"
-            notes.append(f"{what} {several} {', '.join(map(str, lines[:_MOST_NOTES]))}{more}.")
-    return notes

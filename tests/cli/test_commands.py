@@ -67,7 +67,7 @@ def test_pixels_images_and_table_write_their_files(cli, letters, blobs):
     for index, cell in enumerate(np.split(draw_sheet(columns=1).pixels, 12)):
         Image.fromarray(cell).save(f"cells/{index}.png")
     assert LABELS in cli("images", "cells", "-k", 4, output="i").out
-    assert set(contents("i")) == COMMON | {"images.csv"}
+    assert set(contents("i")) == COMMON | {"images.csv", "findings.bin"}
     run = cli("table", blobs)
     assert "Chose k = 3" in run.out and "runners-up" in run.out and run.result["k_choice"]["k"] == 3
     assert run.csv("rows.csv")["class"].tolist() == [1] * 50 + [2] * 50 + [3] * 50
@@ -212,3 +212,10 @@ def test_help_imports_no_numpy(command, tmp_path):
 def test_a_picture_job_imports_nothing_heavy_that_it_does_not_need(task, letters, tmp_path):
     unneeded = {"sklearn", "pandas", "pyarrow", "matplotlib", "ray", "fsspec", "rich", "torch", "scipy.stats"}
     assert not unneeded & imports_of(task, letters, "-k", 4, cwd=tmp_path)
+
+
+def test_the_terminal_shows_the_names_of_classes(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("x\n0\n1\n2\n50\n51\n")
+    (tmp_path / "names.csv").write_text("row,class\n1,low\n5,very high\n")
+    lines = cli("table", tmp_path / "rows.csv", "--labels", tmp_path / "names.csv").out.splitlines()
+    assert [line.split("%")[1].strip(" #") for line in lines if line.endswith("#")] == ["low", "very high"]
