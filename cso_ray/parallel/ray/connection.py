@@ -120,7 +120,8 @@ def _join(address: str) -> None:
             raise ClusterError(" ".join(cause.split())) from None
         if "No node info found" in cause:
             raise no_node from None
-        raise ClusterError(f"What answers at {address} is not the head of a Ray cluster.") from None
+        # Ray 2.52 raises no error of its own for a wrong token.
+        raise ClusterError(f"What answers at {address} is not a Ray head that takes this machine's token.") from None
 
 
 @contextmanager
