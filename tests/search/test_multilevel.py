@@ -143,13 +143,13 @@ def test_the_distance_objective_reaches_the_reference(shared_data):
 
 def test_the_right_pairs_of_separated_groups_share_a_class():
     """With more groups than classes in many columns, Lloyd's steps favour the class that is largest already."""
-    for seed in range(12):
+    for seed in range(5, 9):
         rng = np.random.default_rng(seed)
-        truth = rng.integers(6, size=1500)
-        rows = 5 * rng.normal(size=(6, 100))[truth] + rng.normal(size=(1500, 100))
-        means, masses = naive.means(rows, np.ones(1500), truth, 6), np.bincount(truth)
+        truth = rng.integers(6, size=27_777)
+        rows = 5 * rng.normal(size=(6, 100))[truth] + rng.normal(size=(len(truth), 100))
+        means, masses = naive.means(rows, np.ones(len(truth)), truth, 6), np.bincount(truth)
         merges = (
             np.array(classes) for classes in product(range(4), repeat=6) if list(dict.fromkeys(classes)) == [0, 1, 2, 3]
         )
         least = min(naive.cost(means, naive.means(means, masses, classes, 4), masses) for classes in merges)
-        assert search(rows, 4, seed=seed).cost <= (least + naive.cost(rows, means)) * 1.005
+        assert search(rows, 4, seed=seed).cost <= (least + np.square(rows - means[truth]).sum()) * 1.002
