@@ -23,7 +23,7 @@ class FileNeeded(BaseException):
 
 
 # Set in workers only: for each request that the driver has answered, a function that gives the bytes or the refusal.
-offered: dict[FileRequest, Callable[[], bytes | InputError]] | None = None
+offered: dict[FileRequest, Callable[[], Any]] | None = None
 
 
 def has_driver() -> bool:

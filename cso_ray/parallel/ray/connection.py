@@ -167,7 +167,7 @@ def _uninterrupted() -> Iterator[None]:
     """Hold back Ctrl-C and SIGTERM: a Ray that is half started or half stopped cannot be cleaned up."""
     held: list[int] = []
     with ExitStack() as stack:
-        stack.callback(lambda: held and signal.raise_signal(held[0]))
+        stack.callback(lambda: signal.raise_signal(held[0]) if held else None)
         for number in (signal.SIGINT, signal.SIGTERM) if _on_main_thread() else ():
             stack.callback(signal.signal, number, signal.signal(number, lambda number, _: held.append(number)))
         yield
