@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 from cso_ray.batch.clustering import Clustering
 from cso_ray.batch.disk_probe import DiskProbe
 from cso_ray.batch.folder import OutputFolder, save
-from cso_ray.batch.groups import Groups
+from cso_ray.batch.groups import JobGroups
 from cso_ray.batch.journal import JournalEntry
 from cso_ray.batch.perform import WorkItem, WorkResult, decode, failed, perform, perform_on_worker
 from cso_ray.errors import InputError
@@ -127,7 +127,7 @@ class _Run:
         """Returns the jobs of several files that ended their worker: spread out, only the file at fault will fail."""
         fatal, pool = [], cast("RayPool", self._runtime.pool)
         probe = None if is_url(self._folder.location) else DiskProbe.written_to(self._folder.location)
-        groups = Groups(clusterings, lambda: pool.workers, lambda one: self._folder.identities.size(one.job))
+        groups = JobGroups(clusterings, lambda: pool.workers, lambda one: self._folder.identities.size(one.job))
         for group, answer in pool.as_completed(partial(perform_on_worker, probe), groups, self._work_items):
             if not isinstance(answer, BaseException):
                 self._record(*map(self._saved, answer))

@@ -13,7 +13,7 @@ GROUP_SIZE = 100
 GROUPS_PER_WORKER = 3
 
 
-class Groups:
+class JobGroups:
     """Draws groups from the waiting clusterings. A job's go one by one until it is known how long they take."""
 
     def __init__(

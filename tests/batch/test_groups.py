@@ -6,7 +6,7 @@ import pytest
 
 from cso_ray.batch import groups, perform
 from cso_ray.batch.clustering import Clustering, ClusteringKey
-from cso_ray.batch.groups import Groups
+from cso_ray.batch.groups import JobGroups
 from cso_ray.batch.identity import Identities
 from cso_ray.batch.perform import WorkItem, perform_on_worker
 from cso_ray.batch.plan import read_plan
@@ -19,7 +19,7 @@ def named(job, count):
 
 def test_groups_follow_the_time_of_their_job_and_shrink_towards_the_end():
     clusterings = named("quick", 1000) + named("slow", 30)
-    waiting = Groups(clusterings, lambda: 4, lambda _: 0)
+    waiting = JobGroups(clusterings, lambda: 4, lambda _: 0)
     drawn = [next(waiting), next(waiting)]
     waiting.timed(clusterings[0], groups.GROUP_SECONDS / 32)
     waiting.timed(clusterings[-1], 60)
@@ -31,7 +31,7 @@ def test_groups_follow_the_time_of_their_job_and_shrink_towards_the_end():
 
 def test_large_files_and_suspects_of_a_crash_keep_groups_small():
     clusterings = named("job", 100)
-    waiting = Groups(clusterings, lambda: 1, lambda _: groups.GROUP_BYTES // 3)
+    waiting = JobGroups(clusterings, lambda: 1, lambda _: groups.GROUP_BYTES // 3)
     waiting.timed(clusterings[0], 0)
     waiting.put_back(next(waiting), alone=True)
     assert [len(next(waiting)) for _ in range(4)] == [1, 1, 1, 3]
