@@ -159,6 +159,7 @@ def predict(
 ) -> Sorting:
     """Give each sample one of the model's classes or, if it resembles none and `strangers` are wanted, class 0."""
     assert model.transform
+    runtime.progress("Comparing", None)
     description, _, notes = on_one_scale(description, model.whites)
     if "colour" in model.all_parts:
         description, _ = weigh_channels(description, model.channel_weights)

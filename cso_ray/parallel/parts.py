@@ -40,6 +40,7 @@ class Parts:
         is_spread = self.always_on_pool or (len(self.items) > 1 and sources_in(self.items[0]))
         pool, done = self.runtime.pool if is_spread else threads(self.runtime), 0
         while done < len(self.items):
+            self.runtime.progress(stage, done / len(self.items) or None)
             calls = _Calls(iter(range(done, len(self.items))), partial(self._call, pool=pool))
             for answer in pool.map(_visit, list(calls) if len(self.items) == 1 else calls, function):
                 if isinstance(answer, _Unseen):

@@ -46,6 +46,7 @@ def run(job: Job, runtime: Runtime) -> PixelsOutcome:
     failures: list[Failure] = []
     cache: dict[str, Any] = {}
 
+    runtime.progress("Reading", None)
     # A lone picture stays in memory. Several are read again for each pass.
     if len(origins) == 1 and len(pictures := list(islice(pages_of(origins[0]), 2))) == 1:
         cache["picture"] = pictures[0]

@@ -35,6 +35,7 @@ _MOST_NAMED = 12
 
 
 def run(job: Job, runtime: Runtime) -> TableOutcome:
+    runtime.progress("Reading", None)
     settings: TableSettings = job.settings
     model, inputs = cast(TableModel | None, job.model), job.inputs
     items = inputs if isinstance(inputs, list) and isinstance(inputs[0], Source) else [table_in_memory(inputs)]
