@@ -67,8 +67,14 @@ def describe(
         return {"fullness": ImageMoments.of(objects.crops.own).fullness, "side": sides} | dict(ChainMap(*parts))
 
     # Without a network, the many small calls to numpy would only block each other.
-    pieces = list(LocalPool(threads if uses_network else 1).map(describe_chunk, range(0, len(ids), size)))
-    return joined(pieces) | {"depth": depth_rows(picture, len(ids))}
+    pool, firsts = LocalPool(threads if uses_network else 1), range(0, len(ids), size)
+    for first, piece in zip(firsts, pool.map(describe_chunk, firsts), strict=True):
+        if not first:  # filled as the pieces come, since joining them afterwards would hold all rows twice
+            whole = {name: np.empty((len(ids), *rows.shape[1:]), rows.dtype) for name, rows in piece.items()}
+        whole = {name: rows for name, rows in whole.items() if name in piece}
+        for name, rows in whole.items():
+            rows[first : first + size] = piece[name]
+    return whole | {"depth": depth_rows(picture, len(ids))}
 
 
 def joined(descriptions: Sequence[Description]) -> Description:

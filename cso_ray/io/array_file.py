@@ -20,6 +20,7 @@ from cso_ray.io.sources import Source
 Record = TypeVar("Record", bound=type)
 
 _ALIGNMENT = 16
+_CHUNK = 2**20  # values; a multiple of the alignment, so that only the last chunk of an array is padded
 _RECORDS: dict[str, type] = {}
 
 
@@ -42,8 +43,11 @@ def array_file_chunks(value: Any) -> Iterator[bytes]:
     checksum = zlib.crc32(header := header + b" " * (~len(header) % _ALIGNMENT) + b"\n")
     yield header
     for array in arrays:
-        checksum = zlib.crc32(chunk := array.tobytes() + bytes(-array.nbytes % _ALIGNMENT), checksum)
-        yield chunk
+        values = array.ravel()
+        for first in range(0, len(values), _CHUNK):
+            part = values[first : first + _CHUNK]
+            checksum = zlib.crc32(chunk := part.tobytes() + bytes(-part.nbytes % _ALIGNMENT), checksum)
+            yield chunk
     yield checksum.to_bytes(4)
 
 

@@ -6,7 +6,7 @@ import math
 import os
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
@@ -19,12 +19,20 @@ _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _PNG_PALETTE = 3
 _PNG_UP_FILTER = 2
 _LARGEST_RATIONAL = 2**32 - 1  # in a TIFF tag
+_CSV_ROWS = 4096  # made at a time, since a cell takes ten times more room as a string than in the file
 
 
 def csv_bytes(columns: Mapping[str, Any]) -> bytes:
     """UTF-8 CSV in which no text can act as a formula. None and NaN are empty cells."""
     # The csv module would leave semicolons and carriage returns unquoted.
-    rows = [tuple(map(written, columns)), *zip(*map(_cells, columns.values()), strict=True)]
+    chunks = [_lines([map(written, columns)])]
+    for first in range(0, max(map(len, columns.values()), default=0), _CSV_ROWS):
+        cells = (_cells(column[first : first + _CSV_ROWS]) for column in columns.values())
+        chunks.append(_lines(zip(*cells, strict=True)))
+    return b"".join(chunks)
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> bytes:
     return "".join([",".join(row) + "\n" for row in rows]).encode(errors="replace")
 
 

@@ -8,12 +8,18 @@ from cso_ray.kernels.neighbours import nearest_rows
 
 _DRAWN, _REMOTE = 320, 40  # leaves: drawn at random, and farthest from those
 _ROUNDING = 0.005
+_BLOCK = 4096  # rows
 _MOST_CLASSES_SHARE = 0.6  # beyond this, most classes would have one member
 
 
 def draw(count: int, most: int) -> np.ndarray:
     """At most `most` of `count` rows, rising. Always the same ones: the seed of a run moves only its search."""
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False)) if count > most else np.arange(count)
+
+
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
+    """Views of a few rows each. Working on one at a time spares copies of all, which have hundreds of columns."""
+    return np.array_split(rows, 1 + len(rows) // _BLOCK)
 
 
 def squared_distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -33,11 +39,11 @@ def silhouettes(samples: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 class Dendrogram:
-    """Average linkage over a draw of the samples, whose unit is the smallest difference worth a class."""
+    """Average linkage over a draw of the samples. `scales` makes the smallest difference worth a class 1."""
 
-    def __init__(self, samples: np.ndarray) -> None:
-        self.samples = samples
-        self.leaves = samples[_leaf_rows(samples)]
+    def __init__(self, samples: np.ndarray, scales: np.ndarray | float = 1) -> None:
+        self._samples, self._scales = samples, scales
+        self.leaves = samples[self._leaf_rows()] * scales
         self.largest_k = min(len(self.leaves), max(2, int(_MOST_CLASSES_SHARE * len(self.leaves))))
         self._distances = np.sqrt(squared_distances(self.leaves, self.leaves))
         np.fill_diagonal(self._distances, np.inf)
@@ -56,7 +62,7 @@ class Dendrogram:
     def distinct(self) -> int:
         """The number of samples that differ by more than rounding; all of them, if the leaves cannot tell."""
         count = 1 + sum(height > _ROUNDING for _, _, height in self._merges)
-        return count if count < _REMOTE or len(self.leaves) == len(self.samples) else len(self.samples)
+        return count if count < _REMOTE or len(self.leaves) == len(self._samples) else len(self._samples)
 
     def gap(self, k: int) -> float:
         """The distance between the two nearest of k groups."""
@@ -75,22 +81,27 @@ class Dendrogram:
 
     def groups(self, k: int) -> np.ndarray:
         """Each sample's group among k."""
-        return self.cut(k)[nearest_rows(self.samples, self.leaves, 1)[0][:, 0]]
+        return self.cut(k)[self._nearest(self.leaves)[0]]
 
+    def _nearest(self, leaves: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each sample's nearest leaf, and the squared distance to it."""
+        found = [nearest_rows(block * self._scales, leaves, 1) for block in blocks(self._samples)]
+        return tuple(np.concatenate(parts)[:, 0] for parts in zip(*found, strict=True))
 
-def _leaf_rows(samples: np.ndarray) -> np.ndarray:
-    """A draw of the rows, and then those farthest from it, so that a rare class is not missed."""
-    if len(samples) <= _DRAWN + _REMOTE:
-        return np.arange(len(samples))
-    rows = list(draw(len(samples), _DRAWN))
-    squares = nearest_rows(samples, samples[rows], 1)[1][:, 0]
-    remote = np.argsort(-squares, kind="stable")[: 50 * _REMOTE]
-    squares, candidates = squares[remote], samples[remote]
-    for _ in range(_REMOTE):
-        farthest = squares.argmax()
-        rows.append(remote[farthest])
-        squares = np.minimum(squares, np.square(candidates - candidates[farthest]).sum(axis=1))
-    return np.array(rows)
+    def _leaf_rows(self) -> np.ndarray:
+        """A draw of the rows, and then those farthest from it, so that a rare class is not missed."""
+        samples, scales = self._samples, self._scales
+        if len(samples) <= _DRAWN + _REMOTE:
+            return np.arange(len(samples))
+        rows = list(draw(len(samples), _DRAWN))
+        squares = self._nearest(samples[rows] * scales)[1]
+        remote = np.argsort(-squares, kind="stable")[: 50 * _REMOTE]
+        squares, candidates = squares[remote], samples[remote] * scales
+        for _ in range(_REMOTE):
+            farthest = squares.argmax()
+            rows.append(remote[farthest])
+            squares = np.minimum(squares, np.square(candidates - candidates[farthest]).sum(axis=1))
+        return np.array(rows)
 
 
 def agglomerate(costs: np.ndarray, sizes: np.ndarray, *, ward: bool = False) -> Iterator[tuple[int, int, float]]:

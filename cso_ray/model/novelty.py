@@ -7,7 +7,7 @@ import numpy as np
 
 from cso_ray.errors import check_shape
 from cso_ray.kernels.neighbours import nearest_rows
-from cso_ray.model.dendrogram import draw
+from cso_ray.model.dendrogram import blocks, draw
 from cso_ray.search.pca import principal_axes
 
 _MOST_EXEMPLARS, _LEAST_OF_A_CLASS = 1000, 10
@@ -51,7 +51,7 @@ class NoveltyModel:
         origin = features[rows].mean(axis=0)
         axes = principal_axes((features[rows] - origin) * scales)[1][:, :_DIMENSIONS].astype(np.float32)
         points, rest = _split(features, origin, scales, axes)
-        squares = nearest_rows(points, points[rows], _COPIES + 1)[1]
+        squares = np.vstack([nearest_rows(block, points[rows], _COPIES + 1)[1] for block in blocks(points)])
         nearest = squares.min(axis=1, where=squares > _SAME**2, initial=np.inf)
         distances = np.sqrt(np.where(np.isfinite(nearest), nearest, 0) + rest)
         ordered = np.sort(distances)
@@ -82,7 +82,10 @@ def _limits(distances: np.ndarray) -> tuple[float, float]:
 
 def _split(features: np.ndarray, origin: np.ndarray, scales: np.ndarray, axes: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row on the axes, and its squared distance from their span."""
-    rows = np.subtract(features, origin, dtype=np.float32)
-    rows *= scales
-    points = rows @ axes
-    return points, np.maximum(np.vecdot(rows, rows) - np.vecdot(points, points), 0)
+    points, squares = [], []
+    for block in blocks(features):
+        rows = np.subtract(block, origin, dtype=np.float32)
+        rows *= scales
+        points.append(rows @ axes)
+        squares.append(np.vecdot(rows, rows) - np.vecdot(points[-1], points[-1]))
+    return np.vstack(points), np.maximum(np.concatenate(squares), 0)

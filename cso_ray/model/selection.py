@@ -12,7 +12,7 @@ from cso_ray.features.colour import QUANTILES
 from cso_ray.features.extract import noticeable
 from cso_ray.features.parameters import Description
 from cso_ray.features.shape import EDGES, HARMONICS
-from cso_ray.model.dendrogram import Dendrogram, draw, squared_distances
+from cso_ray.model.dendrogram import Dendrogram, blocks, draw, squared_distances
 from cso_ray.settings.features import FEATURES, FeatureSettings
 
 CLEAR = 1.3  # the contrast at which groups stand apart
@@ -48,7 +48,8 @@ def values(description: Description, part: str) -> np.ndarray:
 
 
 def joined_values(description: Description, parts: list[str]) -> np.ndarray:
-    return np.hstack([values(description, part) for part in parts])
+    columns = [values(description, part) for part in parts]
+    return np.hstack(columns) if columns[1:] else columns[0]
 
 
 def in_words(parts: list[str]) -> str:
@@ -102,7 +103,7 @@ class FeatureSet:
 
     @cached_property
     def dendrogram(self) -> Dendrogram:
-        return Dendrogram(self.raw * self.scales)
+        return Dendrogram(self.raw, self.scales)
 
     @cached_property
     def prior(self) -> float:
@@ -228,7 +229,10 @@ def _scale(description: Description, part: str) -> tuple[float, float, int]:
         unit *= float(description["brightness"].max()) or 1
     elif part == "grid":
         unit *= rows.shape[1] ** 0.5
-    return unit, float(rows[:, : EDGES if part == "upright" else None].var(axis=0).sum()) ** 0.5, rows.shape[1]
+    counted = rows[:, : EDGES if part == "upright" else None]
+    mean = counted.mean(axis=0)
+    variances = sum(np.square(block - mean).sum(axis=0) for block in blocks(counted)) / len(rows)
+    return unit, float(np.sum(variances)) ** 0.5, rows.shape[1]
 
 
 def _are_thin(description: Description) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from cso_ray.errors import InputError, check_shape
 from cso_ray.features.shape import unit_rows
+from cso_ray.model.dendrogram import blocks
 from cso_ray.model.embedding import interpolate
 
 
@@ -35,7 +36,7 @@ class FeatureTransform:
         if features.shape[1] != len(self.origin):
             raise InputError("These pictures have other channels than those that the model was made from.")
         # In float64, equal rows stay equal wherever they stand in the matrix.
-        parts = np.array_split(features, 1 + len(features) // 4096)
+        parts = blocks(features)
         projected = np.vstack([((part.astype(float) - self.origin) @ self.axes).astype(np.float32) for part in parts])
         return unit_rows(projected) if self.spherical else projected
 
@@ -43,4 +44,4 @@ class FeatureTransform:
         """From what `project` gives to what the swarm clusters."""
         if self.exemplars is None or self.places is None:
             return projected
-        return interpolate(projected, self.exemplars, self.places)
+        return np.vstack([interpolate(block, self.exemplars, self.places) for block in blocks(projected)])

@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+_HULLS = 4096  # found at a time, since each row of an object takes some 200 bytes meanwhile
+
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each pair, end to end."""
@@ -78,7 +80,12 @@ class Regions:
         return image.reshape(self.labels.shape)
 
     def subset(self, keep: np.ndarray) -> "Regions":
-        return self if keep.all() else Regions(self.to_image(self.ids * keep))
+        if keep.all():
+            return self
+        # Only the kept runs are listed pixel by pixel: a dropped region may be the whole background.
+        runs, flat = keep[self.run_owner], np.zeros(self.labels.size, self.ids.dtype)
+        flat[ranges(self.run_start[runs], self.run_length[runs])] = np.repeat(self.ids[keep], self.area[keep])
+        return Regions(flat.reshape(self.labels.shape))
 
     @cached_property
     def row(self) -> np.ndarray:
@@ -135,8 +142,14 @@ class Regions:
         line, owner = line[starts], self.run_owner[starts]
         last = np.maximum.reduceat(self.run_col + self.run_length - 1, starts)
         every_line = ranges(first_line, heights)
-        first = _hull_side(line, self.run_col[starts], owner, every_line, reach)
-        return first, -_hull_side(line, -last, owner, every_line, reach)
+        cuts = first_line[_HULLS::_HULLS]
+
+        def side(col: np.ndarray) -> np.ndarray:
+            given = (np.split(values, np.searchsorted(line, cuts)) for values in (line, col, owner))
+            parts = zip(*given, np.split(every_line, np.searchsorted(every_line, cuts)), strict=True)
+            return np.concatenate([_hull_side(reach, *part) for part in parts])
+
+        return side(self.run_col[starts]), -side(-last)
 
     @cached_property
     def solidity(self) -> np.ndarray:
@@ -187,7 +200,7 @@ class Regions:
         return np.add.reduceat(lengths[sides, corners], group_starts(own))
 
 
-def _hull_side(line: np.ndarray, col: np.ndarray, owner: np.ndarray, wanted: np.ndarray, reach: int) -> np.ndarray:
+def _hull_side(reach: int, line: np.ndarray, col: np.ndarray, owner: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The first column inside the convex hull on each wanted line, given the first object pixel of each line."""
     # With a reach of 1 the hull wraps the pixels' sides, as in scikit-image. Coordinates are doubled to stay integers.
     y = (2 * line[:, None] + [-reach, 0, reach]).ravel()

@@ -1,5 +1,7 @@
 """The work on one file of `objects`, wherever it runs: segment, measure and describe, and keep little else."""
 
+import ctypes
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -28,6 +30,7 @@ storable(Header)
 storable(Quality)
 
 _LEAST_SHARE_LEFT = 0.5  # an object that loses more to an added one is replaced by it
+_CROWDED = 50_000  # objects in a picture, from which finding them leaves hundreds of megabytes freed
 
 
 class Method(NamedTuple):
@@ -206,9 +209,19 @@ def _described(picture: Picture, found: Segmentation, method: Method, threads: i
     regions, description = Regions(found.labels), {}
     check_count(len(regions), picture.name)
     columns = measure(regions, picture.opaque(), picture.channels)
-    if len(regions) and method.parameters:
-        description = describe(picture, found.labels, regions.ids, regions.boxes, method.parameters, threads)
-    return Finding(picture.name, picture.stem, picture.header(), Outlines.of(regions), columns, description, *found[1:])
+    ids, boxes, outlines = regions.ids, regions.boxes, Outlines.of(regions)
+    del regions  # it lists every pixel of every object
+    if len(ids) >= _CROWDED:
+        _return_freed_memory()
+    if len(ids) and method.parameters:
+        description = describe(picture, found.labels, ids, boxes, method.parameters, threads)
+    return Finding(picture.name, picture.stem, picture.header(), outlines, columns, description, *found[1:])
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what many small arrays have freed, though the large ones of a description cannot use it."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 def _some_pages(origin: Origin, pages: Iterable[int], hints: Hints) -> Iterator[tuple[int, Picture]]:

@@ -1,7 +1,8 @@
 """Time whole jobs as processes, all outputs written, beside the usual script (usual_jobs.py). Needs Linux or macOS.
 
 Every command runs through the command line, a batch and Python, on generated inputs. With --scale, each runs
-instead on a large input and on one ten times that, to show how time and peak memory grow.
+instead on a large input and on one ten times that, to show how time and peak memory grow. With --crowded,
+`objects` runs with default settings on pictures of very many objects, to show its peak memory.
 """
 
 import argparse
@@ -19,14 +20,14 @@ from typing import NamedTuple
 
 SCRIPTS = Path(__file__).resolve().parent
 ROUTES = ("cli", "batch", "python")
-SUFFIXES = {"sheet": ".png", "photo": ".jpg", "folder": "", "rows": ".csv"}
+SUFFIXES = {"sheet": ".png", "photo": ".jpg", "folder": "", "rows": ".csv", "shapes": ".png", "specks": ".png"}
 
 
 class Case(NamedTuple):
     task: str
     kind: str
     size: int
-    k: int
+    k: int | str
 
     @property
     def name(self):
@@ -53,6 +54,7 @@ SCALE_CASES = [
     Case("images", "folder", 5000, 10),
     Case("table", "rows", 1_000_000, 20),
 ]
+CROWDED_CASES = [Case("objects", "shapes", 200_000, "auto"), Case("objects", "specks", 5_000_000, "auto")]
 
 
 def measure(*arguments):
@@ -136,15 +138,26 @@ def scale(cases, folder, repeats):
         print(f"| {case.name} | {' | '.join(cells)} |", flush=True)
 
 
+def crowded(cases, folder, repeats):
+    print("| Case | Objects | Peak memory |\n|---|---|---|")
+    for case in cases:
+        megabytes = timed(case, "cli", folder, repeats)[1]
+        count = json.loads((folder / "benchmark-outputs" / "timed" / "result.json").read_bytes())["objects"]
+        print(f"| {case.name} | {count:,} | {megabytes:,.0f} MB |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", metavar="PATTERN", help="cases whose name matches this regex")
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=ROUTES)
     parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument("--scale", action="store_true", help="measure growth instead of comparing")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--scale", action="store_true", help="measure growth instead of comparing")
+    instead.add_argument("--crowded", action="store_true", help="measure peak memory on very many objects instead")
     parser.add_argument("--folder", type=Path, help="keep the generated inputs here, for the next run")
     options = parser.parse_args()
-    cases = [case for case in (SCALE_CASES if options.scale else CASES) if re.search(options.only, case.name)]
+    every = SCALE_CASES if options.scale else CROWDED_CASES if options.crowded else CASES
+    cases = [case for case in every if re.search(options.only, case.name)]
     if not cases:
         parser.error(f"no case matches {options.only!r}")
     with tempfile.TemporaryDirectory() as scratch:
@@ -153,6 +166,8 @@ def main():
         try:
             if options.scale:
                 scale(cases, folder, options.repeats)
+            elif options.crowded:
+                crowded(cases, folder, options.repeats)
             else:
                 compare(cases, options.routes, folder, options.repeats)
         finally:

@@ -1,8 +1,8 @@
 """Make a seeded input for benchmark_jobs.py.
 
-    python scripts/benchmarks/draw_inputs.py sheet|photo|folder|rows SIZE PATH
+    python scripts/benchmarks/draw_inputs.py sheet|photo|folder|rows|shapes|specks SIZE PATH
 
-SIZE counts letters, pixels, pictures or rows.
+SIZE counts letters, pixels, pictures, rows, shapes or pixels.
 """
 
 import sys
@@ -17,6 +17,9 @@ from cso_ray.comparison.lettering import Variation, draw_sheet
 
 SEED = 2718
 LETTERS = "EGHKMPRSTW"
+DARK, LIGHT = 40, 235
+SHAPE_CELL, SHAPE_SIDES, SHAPES_ACROSS = 14, (6, 7, 8, 9), 500
+SPECK_SHARE = 0.1  # of the pixels
 
 
 def letters(count, cell, columns):
@@ -59,8 +62,28 @@ def rows(count, path):
     pd.DataFrame(values.round(4), columns=[f"x{column}" for column in range(8)]).to_csv(path, index=False)
 
 
+def shapes(count, path):
+    """Whole rows of tiny discs, squares and triangles."""
+    cells = []
+    for side in SHAPE_SIDES:
+        disc, square, triangle = own = [Image.new("L", (SHAPE_CELL, SHAPE_CELL), LIGHT) for _ in range(3)]
+        near, far = 2, 2 + side
+        ImageDraw.Draw(disc).ellipse((near, near, far, far), DARK)
+        ImageDraw.Draw(square).rectangle((near, near, far, far), DARK)
+        ImageDraw.Draw(triangle).polygon([(near, far), (far, far), (near + side // 2, near)], DARK)
+        cells += own
+    grid = np.random.default_rng(SEED).choice(np.array(cells), (count // SHAPES_ACROSS, SHAPES_ACROSS))
+    Image.fromarray(grid.swapaxes(1, 2).reshape(-1, SHAPES_ACROSS * SHAPE_CELL)).save(path)
+
+
+def specks(pixels, path):
+    """Dark pixels at random, which make about one object for each 16 pixels of the picture."""
+    is_dark = np.random.default_rng(SEED).random((isqrt(pixels),) * 2) < SPECK_SHARE
+    Image.fromarray(np.where(is_dark, DARK, LIGHT).astype(np.uint8)).save(path)
+
+
 if __name__ == "__main__":
-    kinds = {kind.__name__: kind for kind in (sheet, photo, folder, rows)}
+    kinds = {kind.__name__: kind for kind in (sheet, photo, folder, rows, shapes, specks)}
     if len(sys.argv) != 4 or sys.argv[1] not in kinds:
         sys.exit(__doc__)
     kinds[sys.argv[1]](int(sys.argv[2]), Path(sys.argv[3]))

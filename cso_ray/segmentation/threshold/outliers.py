@@ -44,10 +44,15 @@ def debris(regions: Regions, contrast: np.ndarray, kind: str) -> np.ndarray:
 def repeated(regions: Regions, among: np.ndarray) -> np.ndarray:
     """Which of some regions share their outline with many of the others. Clumps never do; a kind of object does."""
     major, minor = regions.axes
-    outlines = np.column_stack([regions.solidity, regions.ovality, minor / (major + 1e-9) / 2])[among]
-    sample = np.s_[:: len(outlines) // SHAPE_SAMPLE + 1]
-    apart = abs(outlines[:, None] - outlines[sample]).max(axis=2, initial=0)
-    common = (apart < SAME_SHAPE).sum(axis=1) >= max(LEAST_REPEATS, REPEAT_SHARE * apart.shape[1])
+    outlines = np.array([regions.solidity[among], regions.ovality[among], (minor / (major + 1e-9) / 2)[among]])
+    sample = np.arange(outlines.shape[1])[:: outlines.shape[1] // SHAPE_SAMPLE + 1]
+
+    def count_near(others: np.ndarray, distance: float) -> np.ndarray:
+        # One at a time, since a table of all pairs would take kilobytes for each region.
+        near = (abs(outlines - outlines[:, [other]]).max(axis=0) < distance for other in others)
+        return sum(near, np.zeros(outlines.shape[1], int))
+
+    common = count_near(sample, SAME_SHAPE) >= max(LEAST_REPEATS, REPEAT_SHARE * len(sample))
     found = np.zeros(len(regions), bool)
-    found[among] = common | (apart[:, common[sample]] < LIKE_SHAPE).any(axis=1)
+    found[among] = common | (count_near(sample[common[sample]], LIKE_SHAPE) > 0)
     return found

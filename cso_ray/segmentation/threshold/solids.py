@@ -22,7 +22,7 @@ def form_solids(regions: Regions, contrast: ContrastMap, settings: SegmentationS
         regions = components(mask | holes.to_image(own))
     if settings.split != "never":
         regions = split_touching(regions, always=settings.split == "always")
-    if settings.holes == "auto":  # as in a washer: wide, and showing the background
+    if settings.holes == "auto" and own.any():  # as in a washer: wide, and showing the background
         own &= holes.mean(contrast.image <= max(OPEN_CONTRAST, contrast.noise / 2)) > 0.5
         own &= holes.area > OPEN_AREA * holes.peak(regions.to_image(regions.area.astype(np.int32)))
     return Regions(regions.labels * ~holes.to_image(own)) if settings.holes != "fill" and own.any() else regions

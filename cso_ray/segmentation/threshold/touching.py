@@ -21,13 +21,14 @@ ONE_DISC, THICKEST_CLUMP = 0.72, 2.2  # its largest disc covers less than this s
 LEAST_PART, LEAST_CLUMP, OVERSIZE = 0.45, 1.1, 1.4  # in single areas: a part, a clump with a neck, and one without
 DENT_PER_OBJECT, K_MEANS_ROUNDS = 0.09, 12  # the solidity that a clump may lose for each object in it
 LARGEST_CLUMP = 8  # objects that may overlap with no neck between them
+BAND_PIXELS = 4_000_000  # flooded at a time, since a watershed takes some 50 bytes for each pixel
 
 
 def split_touching(regions: Regions, *, always: bool) -> Regions:
     suspect = _suspects(regions)
     if not suspect.any():
         return regions
-    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(regions.labels), DEPTH_SIGMA, output=np.float32)
+    depth = ndimage.gaussian_filter(_distances(regions.labels), DEPTH_SIGMA, output=np.float32)
     if always:
         return _cut_clumps(_cut_at_necks(regions, suspect, depth, FAINT_NECK), depth, np.zeros(0))
     kinds = regions.ids[repeated(regions, regions.solidity < CONCAVE)]
@@ -35,6 +36,16 @@ def split_touching(regions: Regions, *, always: bool) -> Regions:
     suspect = _suspects(regions) & ~np.isin(regions.ids, kinds)
     regions = _cut_at_necks(regions, suspect, depth, ROUND_NECK, roundness=ROUND_DISCS)
     return _cut_clumps(regions, depth, kinds)
+
+
+def _distances(labels: np.ndarray) -> np.ndarray:
+    """The Euclidean distance transform. SciPy's own last step would need nearly three times the memory."""
+    offsets = ndimage.distance_transform_edt(labels, return_distances=False, return_indices=True)
+    offsets[0] -= np.arange(labels.shape[0])[:, None]
+    offsets[1] -= np.arange(labels.shape[1])
+    squares = np.einsum("aij,aij->ij", offsets, offsets, dtype=np.float32, casting="same_kind")  # exact to 4096 pixels
+    del offsets
+    return np.sqrt(squares, dtype=float)
 
 
 def _cut_clumps(regions: Regions, depth: np.ndarray, spared: np.ndarray) -> Regions:
@@ -47,7 +58,8 @@ def _cut_clumps(regions: Regions, depth: np.ndarray, spared: np.ndarray) -> Regi
     area = np.sort(regions.area[single])[max(0, single.sum() // 2 - BELOW_MEDIAN)]
     radius = np.median(regions.peak(depth)[single])
     rows, cols = (np.minimum(np.arange(n), np.arange(n)[::-1]).astype(np.float32) + 1 for n in depth.shape)
-    inscribed = np.minimum(depth, np.minimum(rows[:, None], cols))  # the distance transform ignores the border
+    inscribed = np.minimum(rows[:, None], cols)  # the distance transform ignores the border
+    np.minimum(inscribed, depth, out=inscribed)
 
     def clumps(regions: Regions, least: float) -> np.ndarray:
         # Pixel steps alone lower a small region's solidity, so its convexity is tested too.
@@ -74,12 +86,29 @@ def _suspects(regions: Regions) -> np.ndarray:
 def _cut_at_necks(
     regions: Regions, chosen: np.ndarray, depth: np.ndarray, neck: float, *, roundness: float = 0, least: float = 0
 ) -> Regions:
-    """Flood the chosen regions from their deepest points, and keep apart the bodies that meet only at a neck.
-
-    Each body needs an area of `least`, and a disc in each must together cover the share `roundness` of their region.
-    """
+    """The regions with the chosen ones cut into bodies. Those that start in one band of rows are cut together."""
     if not chosen.any():
         return regions
+    labels, last = regions.labels.copy(), regions.ids[-1]
+    bands = regions.top * labels.shape[1] // BAND_PIXELS
+    for band in np.unique(bands[chosen]):
+        own = chosen & (bands == band)
+        rows = slice(regions.top[own].min(), regions.bottom[own].max())
+        nearby = Regions(regions.labels[rows])
+        bodies = _bodies(nearby, np.isin(nearby.ids, regions.ids[own]), depth[rows], neck, roundness, least)
+        np.add(bodies, last, out=labels[rows], where=bodies > 0)
+        last += bodies.max()
+    return Regions(labels) if last > regions.ids[-1] else regions
+
+
+def _bodies(
+    regions: Regions, chosen: np.ndarray, depth: np.ndarray, neck: float, roundness: float, least: float
+) -> np.ndarray:
+    """Flood the chosen regions from their deepest points, and label the bodies that meet only at a neck.
+
+    Each body needs an area of `least`, and a disc in each must together cover the share `roundness` of their region.
+    A region that stays whole gets 0.
+    """
     from skimage.segmentation import watershed  # slow to import, and most pictures have nothing to cut
 
     inside = regions.to_image(chosen)
@@ -96,12 +125,12 @@ def _cut_at_necks(
             bodies.join(low, high)
             area[high] += area[low] * (low != high)
     body = bodies.roots()
-    number = body + regions.ids[-1] + 1
+    number = body + 1
     leads = body == np.arange(len(body))
     parent = np.searchsorted(regions.ids, summits.peak(regions.labels))
     discs = np.bincount(parent, np.pi * np.square(radius) * leads, len(regions))
     number *= ((np.bincount(parent, leads, len(regions)) > 1) & (discs > roundness * regions.area))[parent]
-    return Regions(np.maximum(regions.labels, basins.to_image(number)))
+    return basins.to_image(number)
 
 
 def _saddles(basins: Regions, depth: np.ndarray) -> list[tuple[int, int, float]]:
