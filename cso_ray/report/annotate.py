@@ -1,6 +1,7 @@
 """The paper's result picture: each object outlined, its number at its upper right and its class below."""
 
 from collections.abc import Sequence
+from itertools import product
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _NUMBER_RAMP = _GREYS
 _UNKNOWN_RAMP = _GREYS + SHADES
 _CLASS_RAMPS = _GREYS + 2 * SHADES
 _LONGEST_NAME = 40
+_EDGES = 2**16  # of pixels, drawn at a time, since each takes some 70 bytes meanwhile
 
 
 class Drawing(NamedTuple):
@@ -118,11 +120,13 @@ def _outline(
     """Draw just outside each object, so that thin strokes stay visible, and just inside where two touch."""
     for down, across in ((1, 0), (0, 1)):
         before, after = labels[: labels.shape[0] - down, : labels.shape[1] - across], labels[down:, across:]
-        rows, cols = np.divmod(np.flatnonzero(before != after), max(before.shape[1], 1))
-        first, second = before[rows, cols], after[rows, cols]
+        edges = np.flatnonzero(before != after)
+        blocks = np.array_split(edges, 1 + len(edges) // _EDGES)
         overhang = thickness // 2  # closes the corners
         shape = (thickness, zoom + 2 * overhang) if down else (zoom + 2 * overhang, thickness)
-        for here, there, offset in ((first, second, -thickness), (second, first, 0)):
+        for (near, far, offset), block in product(((before, after, -thickness), (after, before, 0)), blocks):
+            rows, cols = np.divmod(block, max(before.shape[1], 1))
+            here, there = near[rows, cols], far[rows, cols]
             drawn = np.flatnonzero(there)
             owners = np.where(here[drawn] > 0, here[drawn], there[drawn])
             tops = (rows[drawn] + down) * zoom + (offset if down else -overhang)
