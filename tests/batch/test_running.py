@@ -231,7 +231,7 @@ def test_a_long_search_resumes_from_its_checkpoint(batch, tmp_path, monkeypatch)
     epochs = []
 
     def count(stage, share):
-        if "Searching" in stage:
+        if "Searching" in stage and share is not None:
             epochs.append(share)
             if len(epochs) == stop:
                 raise KeyboardInterrupt
