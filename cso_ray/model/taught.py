@@ -19,9 +19,10 @@ _MOST_EXAMPLES, _MOST_TO_WEIGH = 2000, 200  # of the regression, and of the choi
 _MOST_DRAWN = 1200  # samples, from which each part's axes are found
 _WIDE, _DIMENSIONS = 20, 96  # a part of more columns is whitened, on so many axes
 _BANDWIDTHS = (4, 1, 1 / 4, 1 / 16)  # of the kernel, in total variances
-_RIDGE = 0.05
+_RIDGE = 0.02
 _FACTORS = (1, 0, 1 / 3, 3, 9)  # tried on each part's weight
-_RELUCTANCE = 2  # the log likelihood that a factor of e must gain
+_RELUCTANCE = 4  # the log likelihood that a factor of e must gain
+_ALONE = 2  # using one part alone must gain as much as this factor
 _TEMPERATURE = 0.07
 _ROWS_AT_ONCE = 2048
 
@@ -125,9 +126,12 @@ def _weights(squares: np.ndarray, variances: np.ndarray, targets: np.ndarray) ->
         # The targets' columns are far from independent, so they count by the root of their number.
         evidence = (len(targets) * np.log(misfit) + np.linalg.slogdet(kernel)[1]) / 2 * (targets.shape[1] - 1) ** 0.5
         changes = np.append(np.maximum(factors, 0.1), bandwidth / _BANDWIDTHS[0])
+        if np.count_nonzero(factors) == 1:  # one choice, however many parts it leaves out
+            changes = np.array([_ALONE, changes[-1]])
         return float(evidence + _RELUCTANCE * np.abs(np.log(changes)).sum())
 
     factors = np.ones(len(squares))
     for part in np.eye(len(factors), dtype=bool):
         factors = min((np.where(part, factor, factors) for factor in _FACTORS), key=lambda f: loss(f, _BANDWIDTHS[0]))
+    factors = min([factors, *np.eye(len(factors))], key=lambda f: loss(f, _BANDWIDTHS[0]))
     return weights(factors, min(_BANDWIDTHS, key=lambda bandwidth: loss(factors, bandwidth)))

@@ -1,6 +1,7 @@
 """Labels add and remove objects, and a later run reuses what an earlier one found."""
 
 import shutil
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from skimage import data
 
 from cso_ray import InputError, cluster_objects
 from cso_ray.cli.main import run
@@ -112,3 +114,10 @@ def test_a_run_into_a_result_segments_only_what_has_changed(tmp_path, monkeypatc
     assert calls("-k", "2") == 1 and calls("-k", "2", "--min-area", "400") == 2
     (tmp_path / "out/findings.bin").write_bytes((tmp_path / "out/findings.bin").read_bytes()[:-9])
     assert calls("-k", "2", "--min-area", "400") == 2 and (tmp_path / "out/labels.csv").exists()
+
+
+def test_two_labels_a_class_show_that_only_size_matters():
+    points = {"small": [(56, 100), (198, 154)], "medium": [(51, 215), (263, 244)], "large": [(186, 347), (260, 46)]}
+    labels = pd.DataFrame([(*at, name) for name in points for at in points[name]], columns=["row", "col", "class"])
+    names = cluster_objects(data.coins(), labels=labels).table.sort_values("area")["name"]
+    assert [name for name, _ in groupby(names)] == ["small", "medium", "large"]
