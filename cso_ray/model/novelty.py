@@ -53,7 +53,7 @@ class NoveltyModel:
         points, rest = _split(features, origin, scales, axes)
         squares = np.vstack([nearest_rows(block, points[rows], _COPIES + 1)[1] for block in blocks(points)])
         nearest = squares.min(axis=1, where=squares > _SAME**2, initial=np.inf)
-        distances = np.sqrt(np.where(np.isfinite(nearest), nearest, 0) + rest)
+        distances = np.sqrt(np.where(np.isfinite(nearest), nearest + rest, 0))  # 0 among copies, not rounding noise
         ordered = np.sort(distances)
         kept = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), _MOST_KEPT_DISTANCES)).astype(int)]
         # The remotest samples are exemplars too, so that `apply` does not take them for strangers.

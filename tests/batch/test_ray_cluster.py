@@ -286,7 +286,8 @@ def test_a_real_bucket_keeps_edits_inputs_and_the_result_of_a_swap_that_was_cut(
         assert stopped.returncode == -getattr(signal, f"SIG{cut}"), stopped.stderr
     assert bucket(listing).stdout == before
     assert "s3://lab/one/rows.csv.edited" in cluster.run(*command, check=True).stdout
-    bucket("assert s3.cat('lab/one/rows.csv.edited') == b'my edit' and len(s3.find('lab/one/.cso-ray')) == 1")
+    bucket("assert s3.cat('lab/one/rows.csv.edited') == b'my edit'")
+    assert bucket("print(*s3.find('lab/one/.cso-ray'))").stdout.split() == ["lab/one/.cso-ray/files.json"]
 
 
 @pytest.mark.parametrize(

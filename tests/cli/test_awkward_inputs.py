@@ -116,9 +116,8 @@ def test_a_masks_ids_are_kept_and_its_size_is_checked(cli, letters, grey):
     mask[40:120, 50:130], mask[200, 200], mask[300, 100:160] = 1000, 3, 7
     tifffile.imwrite("mask.tif", mask)
     table = cli("objects", letters, "-k", 2, "--mask", "mask.tif").csv("objects.csv")
-    assert table["object"].tolist() == [3, 7, 1000] and np.isfinite(table.drop(columns="image").astype(float)).all(
-        axis=None
-    )
+    assert table["object"].tolist() == [3, 7, 1000]
+    assert np.isfinite(table.drop(columns=["image", "name", "unit"]).astype(float)).all(axis=None)
     tifffile.imwrite("mask.tif", mask[:400, :500])
     assert cli("objects", letters, "-k", 2, "--mask", "mask.tif").refused(400, 500, 480, 640)
 
