@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from cso_ray.errors import InputError
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 from cso_ray.settings.batch import MAX_BATCH_BYTES, MAX_NESTING, MAX_VALUES
 
 _TOO_DEEP = f"The nesting passes the limit of {MAX_NESTING} levels."
@@ -55,7 +55,7 @@ class Node:
 
 
 def read_document(path: Path) -> Node:
-    with blaming(f"{path} cannot be read"), path.open("rb") as file:
+    with as_input_error(f"{path} cannot be read"), path.open("rb") as file:
         text = file.read(MAX_BATCH_BYTES + 1)
     if len(text) > MAX_BATCH_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BATCH_BYTES >> 20} MiB for a batch file.")

@@ -17,7 +17,7 @@ from cso_ray.io.disk import Disk
 from cso_ray.io.locks import StillLocked, holding
 from cso_ray.io.publish import Content, publish
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import etags, published_names
 from cso_ray.parallel.runtime import Progress
 from cso_ray.settings.batch import SUMMARY_FILES
@@ -93,7 +93,7 @@ def locked(location: str, wait: float, progress: Progress) -> Iterator[None]:
     waiting = cache(lambda: progress(f"Waiting for another run on {location}, for at most {wait:g} s", None))
     with ExitStack() as stack:
         if not is_url(location):
-            with blaming(f"The output {location} cannot be written"):
+            with as_input_error(f"The output {location} cannot be written"):
                 try:
                     stack.enter_context(holding(Disk(location), f"{PRIVATE}/batch.lock", wait, waiting))
                 except StillLocked:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from cso_ray.errors import InputError
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import read_file, write_file
 
 FORMAT_VERSION = 1
@@ -51,7 +51,7 @@ class Journal:
     def add(self, *entries: JournalEntry) -> None:
         self.entries.update((entry.folder, entry) for entry in entries)
         if not is_url(self._location):
-            with blaming(f"{self._location} cannot be written"), Path(self._location).open("ab") as file:
+            with as_input_error(f"{self._location} cannot be written"), Path(self._location).open("ab") as file:
                 file.write(_lines(entries))
         elif monotonic() - self._written_at > BUCKET_SECONDS:
             self.rewrite()

@@ -14,7 +14,7 @@ from cso_ray.io.checkpoints import FolderCheckpoints
 from cso_ray.io.protection import protect_inputs
 from cso_ray.io.publish import refusal_to_overwrite
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import published_names, store_at
 from cso_ray.settings.search import PlaceSettings, SearchSettings
 
@@ -74,7 +74,7 @@ def _claim(name: str) -> Path:
 def _check(location: str, shown: str | None = None) -> None:
     if not location:
         raise InputError("The output folder's name is empty.")
-    with blaming(f"The result cannot be written to {shown or location}"):
+    with as_input_error(f"The result cannot be written to {shown or location}"):
         store = store_at(location)
         if is_url(location):
             store.write(probe := f"{PRIVATE}/probe-{uuid.uuid4().hex}", b"probe")

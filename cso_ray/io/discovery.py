@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from cso_ray.errors import InputError
 from cso_ray.io.listing import BucketListing, DiskListing
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import published_names
 
 Location = str | os.PathLike[str] | Source
@@ -108,7 +108,7 @@ def _expand(pattern: str, suffixes: tuple[str, ...], base: Path, results: bool) 
     if not pattern:
         raise InputError("An input's name is empty.")
     tables = ".parquet" in suffixes and ".png" not in suffixes
-    with blaming(f"{pattern} cannot be read"):
+    with as_input_error(f"{pattern} cannot be read"):
         listing = BucketListing(pattern, tables) if is_url(pattern) else DiskListing(pattern, base, tables)
         if not listing.parts and listing.is_file(listing.root):
             chosen = [listing.root]

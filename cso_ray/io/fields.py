@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from cso_ray.errors import InputError, some_of
 from cso_ray.io.discovery import unique_stems
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 _OME_ENDING = re.compile(r"\.ome\.(tiff?|tf2|tf8|btf)$", re.IGNORECASE)
 _GAP = "\0"  # stands for the word in a file's name
@@ -116,7 +116,12 @@ def _ome_field(source: Source, project: bool) -> tuple[object, object] | None:
     from cso_ray.io.microscopy import read_ome
 
     # A file that cannot be read fails later, alone and by name.
-    with suppress(InputError), blaming(source.name), source.open() as file, tifffile.TiffFile(file, name="") as tiff:
+    with (
+        suppress(InputError),
+        as_input_error(source.name),
+        source.open() as file,
+        tifffile.TiffFile(file, name="") as tiff,
+    ):
         planes = [
             ((number, plane.time, 0 if project else plane.z), plane)
             for number, image in enumerate(read_ome(tiff, source.name))

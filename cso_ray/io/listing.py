@@ -12,7 +12,7 @@ from typing import Any
 
 from cso_ray.io.sources import Version, disk_version
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming, open_store
+from cso_ray.io.storage import as_input_error, open_store
 
 WILDCARD = re.compile(r"[*?[]")
 _HIDDEN = r"\..*|~\$.*|__MACOSX|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found|_temporary"
@@ -107,7 +107,7 @@ class DiskListing(Listing):
             yield folder, files
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        with blaming(f"{self.as_given(folder) or '.'} cannot be read"), os.scandir(folder) as entries:
+        with as_input_error(f"{self.as_given(folder) or '.'} cannot be read"), os.scandir(folder) as entries:
             return sorted(entries, key=lambda entry: entry.name)
 
 

@@ -8,7 +8,7 @@ from scipy.ndimage import label
 
 from cso_ray.io.decoders import decode
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 _SHORT_RUN = 3  # pixels of one value in a row; shades change this often, and ids rarely do
 _PATCHES_PER_SHADE = 4
@@ -26,7 +26,7 @@ class Mask(NamedTuple):
 def read_masks(source: Source) -> Iterator[Mask]:
     """A mask for each page. A palette's indices are ids; colours are numbered, with black as 0."""
     is_ours = source.name.endswith(".objects.tif")
-    with blaming(f"{source.name} cannot be read as a mask"):
+    with as_input_error(f"{source.name} cannot be read as a mask"):
         for page in decode(source, indexed=True):
             pixels = page.pixels if page.alpha is None else page.pixels * (page.alpha[..., None] > 0)
             yield Mask(source.name, mask_values(pixels, may_be_shaded=not is_ours), is_ours)
@@ -34,7 +34,7 @@ def read_masks(source: Source) -> Iterator[Mask]:
 
 def label_image_of(array: Any, name: str) -> np.ndarray:
     """An array that a program passed as a label image. Each piece of a boolean one is an object."""
-    with blaming(f"The {name} cannot be used"):
+    with as_input_error(f"The {name} cannot be used"):
         if (values := np.asarray(array)).ndim != 2:
             raise ValueError(f"a label image has the shape (height, width), not {values.shape}")
         if values.dtype == bool:

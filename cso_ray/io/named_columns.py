@@ -11,7 +11,7 @@ from cso_ray.errors import InputError
 from cso_ray.io.csv_cells import NUMBERS, name_key, unguarded
 from cso_ray.io.dialect import HEAD_BYTES, Row, decoded, filled_rows, find_decimal, find_separator
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 _MOST_TITLES = 50
 _FARTHEST = 2**31
@@ -59,7 +59,7 @@ def read_columns(source: Source, kind: str, required: Sequence[str]) -> NamedCol
     """The rows below the first line that names the required columns. `kind` is a word such as truth."""
     text, file = decoded(source.read(), source.name), f"{kind} file {source.name}"
     separator = find_separator(text[:HEAD_BYTES])
-    with blaming(f"{source.name} cannot be read"):
+    with as_input_error(f"{source.name} cannot be read"):
         rows = filled_rows(io.StringIO(text, newline=""), separator)
         header = next((row.cells for row in islice(rows, _MOST_TITLES) if set(required) <= {*_keys(row.cells)}), None)
         if header is None:

@@ -18,7 +18,7 @@ from cso_ray.io.fields import FieldOfView, as_field, files_of
 from cso_ray.io.page import DecodedPage, PixelSize, check_size
 from cso_ray.io.pillow import page_of
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 _FEW_CHANNELS = 8
 _MEDIAN_SAMPLE = 100_000
@@ -138,7 +138,7 @@ def read_pictures(source: Source | FieldOfView, *, at_least: int | None = None) 
 
 
 def _file_pictures(source: Source, at_least: int | None, project: bool) -> Iterator[Picture]:
-    with blaming(f"{source.name} cannot be read as a picture"):
+    with as_input_error(f"{source.name} cannot be read as a picture"):
         is_empty = True
         for page in decode(source, at_least=at_least, project=project):
             is_empty = False
@@ -215,7 +215,7 @@ def with_checksum(origin: Origin, checksum: str) -> Origin:
 
 def picture_from_array(array: Any, name: str = "picture") -> Picture:
     """A Pillow image, or an array of shape (H, W) or (H, W, C). In 8 bits, the last of 2 or 4 channels is alpha."""
-    with blaming(f"{name} is not a picture"):
+    with as_input_error(f"{name} is not a picture"):
         if isinstance(array, Image.Image):
             check_size(name, array.height, array.width, len(array.getbands()))
             return _picture(name, unique_stems([name])[0], page_of(array))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cso_ray.errors import InputError
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import published_names
 
 
@@ -31,7 +31,7 @@ def protect_inputs(results: Iterable[str], inputs: Iterable[str]) -> None:
     @cache
     def replaced_in(folder: str) -> dict[str, list[str]]:
         spellings: dict[str, list[str]] = {}
-        with blaming(f"{folder} cannot be read"):
+        with as_input_error(f"{folder} cannot be read"):
             for name in published_names(folder):
                 spellings.setdefault(name.casefold(), []).append(posixpath.join(folder, name))
         return spellings

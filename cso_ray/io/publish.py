@@ -10,7 +10,7 @@ from cso_ray.io.disk import Disk
 from cso_ray.io.locks import holding
 from cso_ray.io.staging import PRIVATE, Kept
 from cso_ray.io.staging import Content as Content
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.store import store_at
 from cso_ray.io.swap import InTheWay, swap_in
 
@@ -37,7 +37,7 @@ def publish(location: str | os.PathLike[str], files: Iterable[tuple[str, Content
         raise refusal_to_overwrite(location, str(error)) from None
     except Exception as error:
         if isinstance(error, OSError) or is_url(location):  # a bucket's client has errors of many types
-            with blaming(f"The result cannot be written to {location}"):
+            with as_input_error(f"The result cannot be written to {location}"):
                 raise
         raise
 

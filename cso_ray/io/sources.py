@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple, cast
 
 from cso_ray.errors import InputError
-from cso_ray.io.storage import CHANGED, blaming, is_url, open_store
+from cso_ray.io.storage import CHANGED, as_input_error, is_url, open_store
 
 
 class Version(NamedTuple):
@@ -59,7 +59,7 @@ class Source:
             raise InputError(self.error)
         if self.content is not None:
             return io.BytesIO(self.content)
-        with blaming(f"{self.name} cannot be read"):
+        with as_input_error(f"{self.name} cannot be read"):
             if self.checksum and self.is_on_disk and disk_version(self.location) != self.version:
                 # It may only have been copied or touched.
                 if sha256(content := Path(self.location).read_bytes()).hexdigest() != self.checksum:
@@ -73,14 +73,14 @@ class Source:
             return file
 
     def read(self) -> bytes:
-        with blaming(f"{self.name} cannot be read"), self.open() as file:
+        with as_input_error(f"{self.name} cannot be read"), self.open() as file:
             return file.read()
 
     def digest(self) -> str:
         """The SHA-256 of its bytes, or its ETag in a bucket."""
         if is_url(self.location) and self.version:
             return str(self.version.modified)
-        with blaming(f"{self.name} cannot be read"), self.open() as file:
+        with as_input_error(f"{self.name} cannot be read"), self.open() as file:
             return file_digest(cast(Any, file), "sha256").hexdigest()
 
     def require(self, now: Version) -> None:

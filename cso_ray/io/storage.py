@@ -46,7 +46,7 @@ def reason(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(what: str) -> Iterator[None]:
+def as_input_error(what: str) -> Iterator[None]:
     """Turn any failure into an InputError: decoders meet damaged files with errors of every type."""
     try:
         yield

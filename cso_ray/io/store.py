@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from cso_ray.io.bucket import Bucket
 from cso_ray.io.disk import Disk
 from cso_ray.io.staging import MANIFEST, Content, Manifest
-from cso_ray.io.storage import blaming, is_url, open_store
+from cso_ray.io.storage import as_input_error, is_url, open_store
 
 Answer = TypeVar("Answer")
 
@@ -73,14 +73,14 @@ def published_names(location: str | os.PathLike[str]) -> list[str]:
 
 def read_file(location: str) -> bytes | None:
     folder, _, name = location.rpartition("/")
-    with blaming(f"{location} cannot be read"):
+    with as_input_error(f"{location} cannot be read"):
         return store_at(folder).read(name)
 
 
 def write_file(location: str, content: bytes) -> None:
     """Write a small file, whole or not at all."""
     folder, _, name = location.rpartition("/")
-    with blaming(f"{location} cannot be written"):
+    with as_input_error(f"{location} cannot be written"):
         store_at(folder).write(name, content)
 
 
@@ -96,5 +96,5 @@ def remove_folder(location: str) -> None:
 def etags(url: str, depth: int | None = None) -> dict[str, str]:
     """The ETag of each object under a URL, by its URL."""
     store, path = open_store(url)
-    with blaming(f"{url} cannot be read"):
+    with as_input_error(f"{url} cannot be read"):
         return {f"s3://{key}": facts["ETag"] for key, facts in store.find(path, depth, detail=True).items()}

@@ -16,7 +16,7 @@ from cso_ray.errors import InputError
 from cso_ray.io.discovery import Location, find_one
 from cso_ray.io.encode import json_bytes
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 from cso_ray.model.migrations import FORMAT_VERSION, migrated
 from cso_ray.model.models import MODELS, Model
 
@@ -45,7 +45,7 @@ def find_model(location: Location, base: str | os.PathLike[str] | None = None) -
 def read_model(location: Location) -> Model:
     """The model in a file, or in the folder of a result."""
     source = find_model(location)
-    with blaming(f"The model {source.name} is damaged"):
+    with as_input_error(f"The model {source.name} is damaged"):
         fields = _fields(source)
         version = fields.pop("format_version")
         if version > FORMAT_VERSION:

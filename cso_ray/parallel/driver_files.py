@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cso_ray.errors import InputError
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 
 class FileRequest(NamedTuple):
@@ -37,7 +37,7 @@ def copy_from_driver(find: Callable[[Any], Path], key: Hashable, destination: Pa
     request = FileRequest(find, key)
     if not offered or request not in offered:
         raise FileNeeded(request)
-    with blaming(f"A worker cannot write {destination}"):
+    with as_input_error(f"A worker cannot write {destination}"):
         destination.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{destination}.lock"):
             if not destination.exists():

@@ -10,7 +10,7 @@ from cso_ray.io.labels import Label, labels_bytes, read_labels
 from cso_ray.io.locks import holding
 from cso_ray.io.sources import Source
 from cso_ray.io.staging import PRIVATE
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 NAME = "labels.csv"
 _LOCK = f"{PRIVATE}/labels-lock"
@@ -51,7 +51,7 @@ class LabelsFile:
         return self.parse(self.content())
 
     def change(self, edit: Callable[[list[Label]], list[Label]]) -> Difference:
-        with blaming(f"{NAME} cannot be written"), holding(self._disk, _LOCK):
+        with as_input_error(f"{NAME} cannot be written"), holding(self._disk, _LOCK):
             before = self.read()
             content = labels_bytes(list(dict.fromkeys(edit(before))), self._task)
             self._keep_original()
@@ -61,7 +61,7 @@ class LabelsFile:
         return Difference(list(Counter(after) - Counter(before)), list(Counter(before) - Counter(after)))
 
     def _stored(self) -> bytes:
-        with blaming(f"{NAME} cannot be read"):
+        with as_input_error(f"{NAME} cannot be read"):
             return self._disk.read(NAME) or b""
 
     def parse(self, content: bytes) -> list[Label]:

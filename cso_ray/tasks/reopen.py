@@ -8,7 +8,7 @@ from typing import Any
 
 from cso_ray.errors import InputError
 from cso_ray.io.discovery import find_inputs
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.tasks.job import SIDE_INPUTS, TASKS, Job, find_side_input, suffixes
 
 
@@ -17,7 +17,7 @@ def reopen(folder: str, inputs: Sequence[str] = ()) -> Job:
 
     A result holds its paths as they were typed, so they are tried from here, and then from each folder above it.
     """
-    with blaming(f"{folder} holds no readable result.json"):
+    with as_input_error(f"{folder} holds no readable result.json"):
         record = json.loads(Path(folder, "result.json").read_bytes())
         task, words, given = record["task"], shlex.split(record["command"]), list(inputs or record["inputs"])
         flags = {word.lstrip("-").partition("=")[0].replace("-", "_") for word in words if word.startswith("-")}

@@ -10,7 +10,7 @@ PROGRAM = """
 import json, sys, s3fs
 from cso_ray import InputError, apply_model, cluster_table, run_batch
 from cso_ray.io.discovery import find_inputs, find_one
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 
 s3, seen = s3fs.S3FileSystem(), {}
 for key in (
@@ -42,7 +42,7 @@ listed, named = find_one("s3://lab/big", [".csv"]), find_one("s3://lab/big/a.csv
 seen["unchanged"] = [refusal(listed.read), refusal(named.read)]
 with named.open() as opened:
     s3.pipe("lab/big/a.csv", b"1" * (12 << 20))
-    seen["changed"] = [refusal(listed.read), refusal(named.read), refusal(blaming("a.csv")(opened.read))]
+    seen["changed"] = [refusal(listed.read), refusal(named.read), refusal(as_input_error("a.csv")(opened.read))]
 
 import numpy as np, pyarrow as pa, pyarrow.parquet as pq
 from cso_ray.io.tables.formats import open_table

@@ -287,7 +287,8 @@ def test_a_real_bucket_keeps_edits_inputs_and_the_result_of_a_swap_that_was_cut(
     assert bucket(listing).stdout == before
     assert "s3://lab/one/rows.csv.edited" in cluster.run(*command, check=True).stdout
     bucket("assert s3.cat('lab/one/rows.csv.edited') == b'my edit'")
-    assert bucket("print(*s3.find('lab/one/.cso-ray'))").stdout.split() == ["lab/one/.cso-ray/files.json"]
+    left = bucket("print(*s3.find('lab/one/.cso-ray'))").stdout.split()
+    assert [key for key in left if not key.endswith("/")] == ["lab/one/.cso-ray/files.json"]  # empty folders may linger
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from cso_ray.batch.journal import JournalEntry
 from cso_ray.errors import InputError
 from cso_ray.io.publish import Content
 from cso_ray.io.staging import checksum
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 
 FORMAT_VERSION = 1
 NOT_WHOLE = "The results did not arrive whole, so the cluster keeps them."
@@ -47,7 +47,7 @@ class OutboxFolder(OutputFolder):
         paths = {name: Path(self.location, entry.folder, name) for name in entry.files}
         links = {name: self._origins.get(str(path.readlink())) for name, path in paths.items() if path.is_symlink()}
         parts = {name: links.get(name) or path.stat().st_size for name, path in paths.items()}
-        with blaming("The results cannot be kept for fetching"), self._outbox.open("ab") as outbox:
+        with as_input_error("The results cannot be kept for fetching"), self._outbox.open("ab") as outbox:
             checksums = {}
             for name, part in parts.items():
                 if isinstance(part, int):

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from cso_ray.errors import InputError
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming, is_url
+from cso_ray.io.storage import as_input_error, is_url
 from cso_ray.io.tables.arrow import from_numpy
 from cso_ray.io.tables.table import Format, Table, batch_rows, check_width
 from cso_ray.io.tables.text import TextTable
@@ -33,7 +33,7 @@ def open_table(part: Source | Table, given: Format = _NOTHING_SAID) -> Table:
     """A file's table, in the format that its content shows."""
     if isinstance(part, Table):
         return part
-    with blaming(f"{part.name} cannot be read"):
+    with as_input_error(f"{part.name} cannot be read"):
         with part.open(**_EXACT) as file:
             head = file.read(len(npy.MAGIC_PREFIX))
         if head == npy.MAGIC_PREFIX:
@@ -88,7 +88,7 @@ class ParquetTable(Table):
             # Pieces that fit their buffers are read whole and in order, so one request can bring many.
             if self._source.version.size <= buffer * columns * self._metadata.num_row_groups:
                 reading = _IN_BLOCKS
-        with blaming(f"{self.name} cannot be read"), self._source.open(**reading) as file:
+        with as_input_error(f"{self.name} cannot be read"), self._source.open(**reading) as file:
             reader = parquet.ParquetFile(
                 file, metadata=self._metadata, buffer_size=buffer, pre_buffer=False, page_checksum_verification=True
             )
@@ -101,7 +101,7 @@ class ParquetTable(Table):
 class ArrayTable(Table):
     def __init__(self, array: np.ndarray) -> None:
         if array.dtype == object:
-            with blaming("The array does not hold numbers alone"):
+            with as_input_error("The array does not hold numbers alone"):
                 array = array.astype(float)
         self._array = array
         self._describe("The array", array.shape, array.dtype)
@@ -136,7 +136,7 @@ class NpyTable(ArrayTable):
 
     def _blocks(self, step: int) -> Iterator[np.ndarray]:
         width, size = len(self.names), self.dtype.itemsize
-        with blaming(f"{self.name} cannot be read"), self._source.open(**_EXACT) as file:
+        with as_input_error(f"{self.name} cannot be read"), self._source.open(**_EXACT) as file:
 
             def read(first: int, count: int) -> np.ndarray:
                 file.seek(self._start + first * size)

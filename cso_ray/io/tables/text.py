@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from cso_ray.errors import InputError
 from cso_ray.io.dialect import HEAD_BYTES, Dialect, Row, filled_rows, find_dialect
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 from cso_ray.io.tables.arrow import from_numpy, to_numpy
 from cso_ray.io.tables.table import MAX_COLUMNS, Format, Table, check_width
 
@@ -43,7 +43,7 @@ class TextTable(Table):
         return _decoding(self._source, self._encoding, self.gzipped)
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        with blaming(f"{self.name} cannot be read"), self._open() as file:
+        with as_input_error(f"{self.name} cannot be read"), self._open() as file:
             for _ in range(self._lines_above):
                 file.readline()
             for chunk in self._chunks(file):

@@ -12,7 +12,7 @@ from cso_ray.errors import InputError
 from cso_ray.io.csv_cells import name_key
 from cso_ray.io.dialect import HEAD_BYTES, Dialect, find_dialect
 from cso_ray.io.sources import Source
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 from cso_ray.io.tables.table import Format, check_width
 from cso_ray.io.tables.text import TextTable
 
@@ -21,7 +21,7 @@ class SheetTable(TextTable):
     written_suffix = ".csv"
 
     def _find_dialect(self, given: Format) -> Dialect:
-        with blaming(f"{self._source.name} is no workbook that can be read"):
+        with as_input_error(f"{self._source.name} is no workbook that can be read"):
             rows, self.sheet = _read_sheet(self._source, given.sheet)
 
         def dialect(decimal: str | None) -> Dialect:

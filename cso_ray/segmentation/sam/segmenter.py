@@ -9,7 +9,7 @@ from PIL import Image
 
 from cso_ray.io.labels import Label
 from cso_ray.io.pictures import Picture
-from cso_ray.io.storage import blaming
+from cso_ray.io.storage import as_input_error
 from cso_ray.segmentation.postprocess import postprocess, region_window
 from cso_ray.segmentation.regions import box_overlaps
 from cso_ray.segmentation.sam.cues import WEIGHTS, measure
@@ -41,7 +41,7 @@ class SamSegmenter:
 
     def __call__(self, pixels: np.ndarray) -> Segmentation:
         rgb, examples = _as_seen(pixels, self.settings, self.examples)
-        with blaming("The model is damaged"):
+        with as_input_error("The model is damaged"):
             prototypes = Prototypes(**self.prototypes)
         chosen = select(self.proposals or propose(rgb, examples, threads=self.threads), prototypes, rgb, examples)
         dropped = {"unlike the objects": chosen.dropped} if len(chosen.dropped) else {}
