@@ -26,7 +26,7 @@ def test_limits_and_numbering(mask, numbering, ids):
         "on the border": [[5, 4, 15, 10]],
         "too small": [[9, 30, 11, 32]],
     }
-    assert words == [["A note."], "A doubt."]
+    assert words == [["A note."], "A doubt.", None]
 
 
 def test_holes_are_filled_but_not_gaps_between_objects_or_objects_within(mask):
