@@ -1,5 +1,7 @@
 """Pictures that are copies of earlier ones, perhaps resized, recompressed or a little lighter."""
 
+from functools import cache
+
 import numpy as np
 from PIL import Image
 
@@ -14,8 +16,16 @@ _CANDIDATES = 4
 _TILT = np.repeat(np.indices((_SIDE, _SIDE), np.float32).sum(axis=0) ** 2, 3)
 
 
-def signature(rgb: np.ndarray) -> np.ndarray:
-    return np.asarray(Image.fromarray(rgb).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)).ravel()
+def signatures_of(stack: np.ndarray) -> np.ndarray:
+    """A row for each of some RGB pictures of one shape: the picture at a small size."""
+    small = _shrinking(stack.shape[1]) @ np.moveaxis(stack, 3, 1).astype(np.float32) @ _shrinking(stack.shape[2]).T
+    return np.moveaxis(small, 1, 3).round().astype(np.uint8).reshape(len(stack), -1)
+
+
+@cache
+def _shrinking(side: int) -> np.ndarray:
+    """Bilinear resizing along one axis, as a matrix."""
+    return np.asarray(Image.fromarray(np.eye(side, dtype=np.float32)).resize((side, _SIDE), Image.Resampling.BILINEAR))
 
 
 def originals(signatures: np.ndarray, aspects: np.ndarray) -> np.ndarray:

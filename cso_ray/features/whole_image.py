@@ -80,7 +80,8 @@ def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParame
         description["deep"] = deep.describe_views(views, plain, parameters)
     if not plain:
         description.pop("background", None)
-    description["signature"] = np.array([duplicates.signature(rgb) for rgb in shown])
+    places, stacks = zip(*_stacks(shown), strict=True)
+    description["signature"] = np.vstack(list(map(duplicates.signatures_of, stacks)))[np.concatenate(places).argsort()]
     description["aspect"] = np.array([tile.aspect for tile in tiles])
     return description | {"tones": tones(shown), "depth": np.concatenate(depths)}
 

@@ -21,6 +21,7 @@ Record = TypeVar("Record", bound=type)
 
 _ALIGNMENT = 16
 _CHUNK = 2**20  # values; a multiple of the alignment, so that only the last chunk of an array is padded
+_SCALARS = {str, int, float, bool, type(None)}
 _RECORDS: dict[str, type] = {}
 
 
@@ -89,12 +90,14 @@ def fingerprint(value: Any) -> tuple[bytes, bool]:
 
 def _plain(value: Any, leaf: Callable[[Any], Any]) -> Any:
     """A value for JSON, in which each list starts with the name of its type."""
-    if isinstance(value, np.ndarray | Picture | Source):
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, list | tuple):
+        return [type(value).__name__, *[_plain(part, leaf) for part in value]]
+    if isinstance(value, (np.ndarray, Picture, Source)):
         return leaf(value)
     if isinstance(value, dict | BaseModel):
         return {name: _plain(part, leaf) for name, part in dict(value).items()}
     if is_dataclass(value):
         return [type(value).__name__, *(_plain(getattr(value, part.name), leaf) for part in fields(value))]
-    if isinstance(value, list | tuple):
-        return [type(value).__name__, *(_plain(part, leaf) for part in value)]
     return value.item() if isinstance(value, np.generic) else value

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from operator import length_hint
 from typing import Any
 
@@ -19,11 +20,12 @@ def sources_in(item: Any) -> list[Source]:
     return [item] if isinstance(item, Source) else []
 
 
-def packed(item: Any) -> Any:
-    """A source or nested tuples, with each file's bytes."""
+def packed(item: Any, most: float = inf) -> Any:
+    """A source or nested tuples, with the bytes of each file that has at most so many."""
     if isinstance(item, tuple):
-        return getattr(item, "_make", tuple)(map(packed, item))
-    return item.packed() if isinstance(item, Source) else item
+        return getattr(item, "_make", tuple)([packed(part, most) for part in item])
+    is_wanted = isinstance(item, Source) and (item.version.size if item.version else inf) <= most
+    return item.packed() if is_wanted else item
 
 
 @dataclass

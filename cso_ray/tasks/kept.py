@@ -14,11 +14,12 @@ from cso_ray.io.array_file import array_file_chunks, fingerprint, read_array_fil
 from cso_ray.io.release import this_release
 from cso_ray.io.sources import Source, Version
 from cso_ray.io.store import store_at
-from cso_ray.parallel.parts import Parts, sources_in
+from cso_ray.parallel.parts import Parts, packed, sources_in
 from cso_ray.parallel.runtime import Runtime
 
 KEPT_FILE = "findings.bin"
 FORMAT_VERSION = 2
+_READ_ONCE = 2**18  # bytes; for a smaller file, opening it again costs more than holding it
 _UNSTORED = "~"  # starts the key of work that is too large to store, or is on data in memory
 
 Entry = tuple[list[str], Any]  # the checksums of the files, and the answer
@@ -121,8 +122,9 @@ def _key(asked: Any) -> str:
 
 
 def _answer(function: Callable[..., Any], shared: tuple[Any, ...], _: int, call: tuple[Any, ...]) -> Entry:
+    item = packed(call[0], _READ_ONCE)
     try:
-        return [source.digest() for source in sources_in(call[0])], function(*shared, *call)
+        return [source.digest() for source in sources_in(item)], function(*shared, item, *call[1:])
     except WeightsError:
         raise
     except InputError as error:
