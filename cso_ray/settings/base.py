@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from difflib import get_close_matches
+from threading import RLock
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -10,6 +11,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from cso_ray.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# A validator is built on first use. In pydantic 2.11, another thread would meanwhile get that of the parent class.
+_building = RLock()
 
 
 class Settings(BaseModel):
@@ -23,7 +27,8 @@ class Settings(BaseModel):
     def checked(cls, **values: Any) -> Self:
         """Validate the values, or raise an InputError that names the first bad one."""
         try:
-            return cls(**values)
+            with _building:
+                return cls(**values)
         except ValidationError as error:
             raise InputError(explain(error, list(cls.model_fields))) from None
 

@@ -135,9 +135,8 @@ def choose(sample: Sequence[Proposals], examples: Sequence[Sequence[Example]] = 
     if not chosen.any():
         return draft
     count = int(np.clip(len(everything) // _LEAST_MEMBERS, 1, _KINDS))
-    kinds = solve(
-        everything, count, SearchSettings.model_validate({"effort": "quick"}), Runtime(LocalPool(1))
-    ).centres.astype(np.float32)
+    quick = SearchSettings.checked(effort="quick")
+    kinds = solve(everything, count, quick, Runtime(LocalPool(1))).centres.astype(np.float32)
 
     scores, distances = np.concatenate(own)[chosen], _squared_distances(everything[chosen], kinds)
     weights = softmax(scores + np.log(_EXAMPLE_WEIGHT) * (marks[chosen] == "object"))
