@@ -17,6 +17,7 @@ from cso_ray.search.problem import Problem
 _USUAL_CENTRES = {"quick": 256, "normal": 64, "thorough": 32}
 _FEWEST_CENTRES = 12
 _FEWEST_DIVIDED = 128
+_REGIONS_OF_TWO = 4  # islands. With a half each, they seldom reach the cost that one island does
 _LONGEST_PASS = 4e9  # over a region. Ctrl-C is heard only between calls of a kernel, and a call makes many passes
 _CALL_WORK = 2e7  # the interpreter, around one region's epoch
 
@@ -29,7 +30,7 @@ def count_regions(problem: Problem, islands: int) -> int:
     """One for each island, if k allows. An island takes several in turn if one would make its steps too long."""
     if problem.k < _FEWEST_DIVIDED:
         return 1
-    wanted = max(islands, math.ceil(math.sqrt(problem.pass_work / _LONGEST_PASS)))
+    wanted = max(_REGIONS_OF_TWO if islands == 2 else islands, math.ceil(math.sqrt(problem.pass_work / _LONGEST_PASS)))
     return max(min(wanted, problem.k // _FEWEST_CENTRES), 1)
 
 
