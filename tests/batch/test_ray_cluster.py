@@ -9,9 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from microscope import save_plate
 from namespaces import DASHBOARD_PORT, GCS_PORT, wait_for
+from PIL import Image, ImageDraw
 from sheets import answers, finished
 
 from cso_ray import run_batch
@@ -197,6 +199,21 @@ def test_metadata_goes_with_a_submitted_job_and_its_exports_come_back(cluster, b
     assert (result / "groups.csv").read_text().splitlines()[1].startswith("5,1,,3,0.25,")
     assert len(list(result.glob("crops/*/sheet0_*.png"))) == 12
     assert (result / "sheet0.rois.zip").exists() and (result / "results.xlsx").exists()
+
+
+def test_labels_and_a_reference_scale_a_batch_and_a_submitted_one_alike(cluster, batch, tmp_path):
+    photo = Image.new("RGB", (400, 100), "#eeeeee")
+    for column, radius, colour in [(50, 40, "#c8961e"), *((x, 20, "#3c7828") for x in (140, 210, 280, 350))]:
+        ImageDraw.Draw(photo).circle((column, 50), radius, colour)
+    photo.save(tmp_path / "photo.png")
+    (tmp_path / "labels.csv").write_text("row,col,class\n50,50,coin\n50,140,pea\n")
+    options = {"labels": "labels.csv", "reference": "coin=20", "unit": "mm", "segmenter": "threshold", "k": 2}
+    path = batch({"name": "scaled", "inputs": ["photo.png"], "by": "colour"} | options)
+    cluster.run("cso-ray", "submit", path, *SUBMIT, cwd=tmp_path, check=True)
+    run_batch(path, output=tmp_path / "here")
+    for folder in "results", "here":
+        lengths = pd.read_csv(tmp_path / folder / "scaled/classes.csv", index_col="name")["major_axis_mean"]
+        assert lengths.to_dict() == pytest.approx({"coin": 20, "pea": 10}, rel=0.05)
 
 
 def test_submit_sends_large_and_ignored_inputs_and_exits_with_the_batchs_status(cluster, batch, sheets, tmp_path):
