@@ -8,6 +8,7 @@ from scipy import ndimage
 from skimage.color import rgb2lab
 
 from cso_ray.networks import sam
+from cso_ray.segmentation.morphology import dilate, erode
 from cso_ray.segmentation.sam.prompting import Candidate, View
 
 
@@ -96,5 +97,5 @@ def _zones(
     inside = np.pad(logits >= min(logits.max(), 0), margins)
     if inside.all():
         return wider, inside, inside, inside
-    rim = ndimage.maximum_filter(inside, 3) & ~ndimage.minimum_filter(inside, 3)
-    return wider, inside, rim, ndimage.maximum_filter(inside, 2 * width + 1) & ~inside
+    rim = dilate(inside, 1) & ~erode(inside, 1)
+    return wider, inside, rim, dilate(inside, width) & ~inside

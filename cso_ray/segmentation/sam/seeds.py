@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
+from cso_ray.segmentation.morphology import dilate
+
 _SIGMA = 1.3  # in pixels of each level of the pyramid
 _CLUTTER_SIDE, _CLUTTER_POWER = 13, 0.7
 _FAINTEST = 0.1  # response, in grey levels, below which a peak is rounding noise
@@ -23,7 +25,7 @@ def blob_seeds(rgb: np.ndarray, levels: int) -> Iterator[np.ndarray]:
         down, across = np.diff(smooth[:, 1:-1], 2, axis=0), np.diff(smooth[1:-1], 2, axis=1)
         mixed = (smooth[2:, 2:] + smooth[:-2, :-2] - smooth[2:, :-2] - smooth[:-2, 2:]) / 4
         response = np.sqrt(np.maximum(down * across - mixed**2, 0).sum(2))
-        peaks = np.argwhere((response == ndimage.maximum_filter(response, 3)) & (response > _FAINTEST))
+        peaks = np.argwhere((response == dilate(response, 1)) & (response > _FAINTEST))
         # Against the clutter around it, so that a faint blob on a plain ground is not lost among letters and glints.
         clutter = ndimage.uniform_filter(np.sqrt((down**2 + across**2 + 2 * mixed**2).sum(2)), _CLUTTER_SIDE)
         response /= (clutter + _FAINTEST) ** _CLUTTER_POWER
@@ -34,7 +36,7 @@ def blob_seeds(rgb: np.ndarray, levels: int) -> Iterator[np.ndarray]:
 def gap_seeds(free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centre and radius of each gap between the objects found so far, widest first."""
     depth = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1]
-    summits, count = ndimage.label((depth == ndimage.maximum_filter(depth, 5)) & (depth > 1), np.ones((3, 3)))
+    summits, count = ndimage.label((depth == dilate(depth, 2)) & (depth > 1), np.ones((3, 3)))
     centres = np.reshape(ndimage.maximum_position(depth, summits, np.arange(1, count + 1)), (-1, 2)).astype(int)
     centres = centres[np.argsort(-depth[tuple(centres.T)], kind="stable")]
     return centres + 0.5, depth[tuple(centres.T)]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
+from cso_ray.segmentation.morphology import erode
 from cso_ray.segmentation.regions import box_overlaps
 from cso_ray.segmentation.sam.examples import Example
 from cso_ray.segmentation.sam.masks import LogitMask, largest_part, without_pinholes
@@ -86,7 +87,7 @@ def _refine(logits: np.ndarray, rgb: np.ndarray, spacing: float) -> np.ndarray:
     inside, reach = logits > 0, round(_BAND * spacing)
     if reach < 1:
         return inside
-    core, outside = (ndimage.minimum_filter(side, 2 * reach + 1) for side in (inside, ~inside))
+    core, outside = (erode(side, reach) for side in (inside, ~inside))
     band = ~core & ~outside
     colours = rgb.astype(np.float32)
 
