@@ -94,7 +94,7 @@ SHIPPED = """
 import sys, time, ray, cso_ray
 from cso_ray.parallel.ray.session import ray_pool
 from cso_ray.settings.search import PlaceSettings
-ray.init(sys.argv[1], runtime_env={"py_modules": [cso_ray], "excludes": ["__pycache__"]})
+ray.init(sys.argv[1], log_to_driver=False, runtime_env={"py_modules": [cso_ray], "excludes": ["__pycache__"]})
 def where(_):
     import cso_ray.tasks.job
     return time.sleep(0.1) or ray.util.get_node_ip_address(), cso_ray.tasks.job.__file__

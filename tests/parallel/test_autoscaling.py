@@ -41,7 +41,8 @@ SETTINGS = {
     "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
     "RAY_OVERRIDE_NODE_ID_FOR_TESTING": HEAD_ID,
 }
-EVER_STARTED = f"import ray; ray.init({ADDRESS!r}); print(len(ray.nodes()) - 1)"
+# Ray would otherwise print the cluster's log lines among the program's own, at any moment.
+EVER_STARTED = f"import ray; ray.init({ADDRESS!r}, log_to_driver=False); print('started', len(ray.nodes()) - 1)"
 
 
 @pytest.fixture(scope="module")
@@ -60,5 +61,5 @@ def test_a_batch_gets_nodes_up_to_its_workers_and_gives_them_back(cluster, batch
     assert worker_nodes(cluster) == 0
     path = batch({"name": "each", "each": True, "seed": [0, 1, 2]})
     cluster.run("cso-ray", "run", path, "--address", ADDRESS, "--workers", "2", check=True)
-    assert cluster.run(sys.executable, "-c", EVER_STARTED, check=True).stdout.split()[-1] == "2"
+    assert "started 2" in cluster.run(sys.executable, "-c", EVER_STARTED, check=True).stdout.splitlines()
     wait_for(lambda: worker_nodes(cluster) == 0, "the idle nodes to be removed")
