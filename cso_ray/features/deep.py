@@ -7,7 +7,7 @@ from PIL import Image, ImageFilter
 
 from cso_ray.features.crops import Objects, rim_median, square_around
 from cso_ray.features.parameters import Description, FeatureParameters
-from cso_ray.features.shape import unit_rows
+from cso_ray.vectors import unit_rows
 
 NOTICEABLE = {"deep": 0.19}
 

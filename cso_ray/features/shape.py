@@ -8,6 +8,7 @@ import numpy as np
 from cso_ray.features.crops import SIDE, Objects, ink_of
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.kernels.compile import kernel
+from cso_ray.vectors import unit_rows
 
 NOTICEABLE = {"upright": 0.25, "harmonics": 0.12}
 PATCH = 22  # the side of a normalised patch; its gradient is two pixels smaller
@@ -105,10 +106,6 @@ def harmonics(silhouettes: np.ndarray, span: float) -> np.ndarray:
     outward, around = down * sine + across * cosine, down * cosine - across * sine
     fields = (outward, 2 * around, np.abs(around))
     return unit_rows(np.hstack([field @ waves for field in fields])).view(np.complex64)
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
 
 
 def _gradient(

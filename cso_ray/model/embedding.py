@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cso_ray.features.shape import unit_rows
 from cso_ray.kernels.neighbours import nearest_rows
 from cso_ray.search.pca import principal_axes
+from cso_ray.vectors import unit_rows
 
 MOST_EXEMPLARS = 6000
 LARGEST_K = 200

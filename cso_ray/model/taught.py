@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cso_ray.errors import InputError, check_shape
-from cso_ray.features.shape import unit_rows
 from cso_ray.model.dendrogram import draw, squared_distances
 from cso_ray.model.embedding import neighbour_whitening
 from cso_ray.model.transform import FeatureTransform
 from cso_ray.search.pca import principal_axes
+from cso_ray.vectors import unit_rows
 
 MAX_TAUGHT_CLASSES = 1000
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cso_ray.errors import InputError, check_shape
-from cso_ray.features.shape import unit_rows
 from cso_ray.model.dendrogram import blocks
 from cso_ray.model.embedding import interpolate
+from cso_ray.vectors import unit_rows
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ SIDE = 1024
 """The side of the pictures that it was trained on."""
 CELL = 32
 """A picture's sides must be multiples of this."""
+WIDTH = 256
+"""The length of a token's embedding."""
 TOKEN = 16
 STRIDE = 4
 """Pixels to a token, and to a logit, along each side."""

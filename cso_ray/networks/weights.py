@@ -18,7 +18,11 @@ class Weights(NamedTuple):
 
 
 SAM = Weights("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", "--segmenter threshold")
-DINO = Weights("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "--by shape")
+DINO = Weights(
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "--by shape (with --segmenter threshold, if labels show what to find)",
+)
 
 
 def download() -> list[Path]:

@@ -40,6 +40,7 @@ class Method(NamedTuple):
     parameters: FeatureParameters | None  # None for a preview
     prototypes: dict[str, np.ndarray] | None = None  # sam: what was chosen
     scaling: Scaling | None = None  # only for area limits, since all else is done in pixels
+    is_taught: bool = False  # sam: whether the prototypes are to be chosen with examples
 
     @classmethod
     def of(cls, settings: SegmentationSettings, parameters: FeatureParameters | None, scaling: Scaling) -> "Method":
@@ -153,7 +154,7 @@ def propose_outlines(method: Method, item: ObjectsInput, hints: Hints) -> dict[i
 
     pages = {0, *(page for page, guide in enumerate(item.guides) if guide.examples)}
     return {
-        page: propose_in(method.view(picture), *item.guided(page, picture, method), hints.threads)
+        page: propose_in(method.view(picture), *item.guided(page, picture, method), method.is_taught, hints.threads)
         for page, picture in _some_pages(item.origin, pages, hints)
     }
 

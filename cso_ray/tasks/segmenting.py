@@ -135,7 +135,7 @@ def _by_sam(
     inputs = _guided(inputs, labels, names | {IGNORE} if names else names)
     sample = sorted({*sample_positions(len(inputs), SAMPLE), *(_labelled(labels) if names else ())})
     proposals: dict[int, Any] = {}
-    proposing = method._replace(parameters=None)
+    proposing = method._replace(parameters=None, is_taught=bool(names))
 
     def fit() -> Any:
         some = [inputs[at] for at in sample]

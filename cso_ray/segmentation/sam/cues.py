@@ -38,7 +38,7 @@ class Cues(NamedTuple):
 
 # Fitted together with the constants in prototypes.py, without and with examples of objects.
 WEIGHTS = Cues(1.41, 1.17, 0.82, 1.43, -0.69, -0.6, 0.71, 1.54, -0.65, -1.11, -0.81)
-WEIGHTS_WITH_EXAMPLES = Cues(1.12, 0.58, 0.41, 1.24, -0.4, -0.24, 0.52, 1.09, -0.2, -0.59, -0.56)
+WEIGHTS_WITH_EXAMPLES = Cues(0.82, 1.0, 0.3, 0.45, 0.07, -0.04, 0.23, 1.16, -0.67, -0.57, -0.47)
 
 _SMALL, _LARGE = -8.0, -4.0  # logarithms of shares of the picture
 _REDUCTION = 2  # colours are measured at half the view's resolution

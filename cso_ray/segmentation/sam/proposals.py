@@ -9,6 +9,7 @@ from scipy import sparse
 
 from cso_ray.networks import sam
 from cso_ray.segmentation.regions import box_overlaps
+from cso_ray.segmentation.sam import semantics
 from cso_ray.segmentation.sam.cues import WEIGHTS, measure
 from cso_ray.segmentation.sam.examples import Example
 from cso_ray.segmentation.sam.masks import LogitMask, pixel_matrix
@@ -38,7 +39,8 @@ class Proposals:
     sizes: np.ndarray
     """The logarithm of the area."""
     cues: np.ndarray
-    descriptors: np.ndarray
+    descriptors: list[np.ndarray]
+    """SAM's and, for a run with examples, DINOv2's."""
     overlaps: sparse.csr_array
     """At [i, j], the share of outline j that lies in outline i."""
 
@@ -79,8 +81,11 @@ class Proposals:
         return located
 
 
-def propose(rgb: np.ndarray, examples: Sequence[Example] = (), *, threads: int = 1) -> Proposals:
-    """The proposals for 8-bit RGB (H, W, 3) of any size. The number of threads does not change them."""
+def propose(rgb: np.ndarray, examples: Sequence[Example] = (), *, taught: bool = False, threads: int = 1) -> Proposals:
+    """The proposals for 8-bit RGB (H, W, 3) of any size. The number of threads does not change them.
+
+    `taught` says that they will be compared with examples, of this picture or of others.
+    """
     picture = stretch(Image.fromarray(rgb))
     whole = View(picture, np.array([0.0, 0, 1, 1]), threads)
     masks, boxes, sizes, measured, zoom = [], [], [], [], 1.0
@@ -105,7 +110,8 @@ def propose(rgb: np.ndarray, examples: Sequence[Example] = (), *, threads: int =
     pixels = pixel_matrix(masks, tuple(int(side * zoom / 2) for side in whole.rgb.shape[:2]))
     overlaps = sparse.csr_array(pixels @ pixels.T / pixels.sum(1))
     cues, descriptors = map(np.vstack, zip(*measured, strict=True))
-    return Proposals(rgb.shape[:2], masks, np.reshape(boxes, (-1, 4)), np.array(sizes), cues, descriptors, overlaps)
+    parts = [descriptors, semantics.describe(picture, masks)] if taught else [descriptors]
+    return Proposals(rgb.shape[:2], masks, np.reshape(boxes, (-1, 4)), np.array(sizes), cues, parts, overlaps)
 
 
 def stretch(picture: Image.Image) -> Image.Image:

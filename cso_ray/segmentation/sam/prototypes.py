@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
+from cso_ray.networks import sam
 from cso_ray.parallel.pool import LocalPool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.search.solve import solve
@@ -15,6 +16,7 @@ from cso_ray.segmentation.sam.cues import WEIGHTS, WEIGHTS_WITH_EXAMPLES, Cues
 from cso_ray.segmentation.sam.examples import Example
 from cso_ray.segmentation.sam.proposals import Proposals
 from cso_ray.settings.search import SearchSettings
+from cso_ray.vectors import unit_rows
 
 
 class _Rule(NamedTuple):
@@ -30,12 +32,18 @@ class _Rule(NamedTuple):
     kind: float
     """The share of an outline's score that is replaced by the mean of its kind."""
     recurrence: float
+    nearest_example: float = 0
+    all_examples: float = 0
+    """Per unit of cosine."""
+    below_examples: float = 0
+    above_examples: float = 0
+    """The cost per unit of log area outside the examples' range."""
 
 
 _ALONE = _Rule(WEIGHTS, 2.45, 0.81, 0.88, 0.61, 0.78, 0.69)
-_TAUGHT = _Rule(WEIGHTS_WITH_EXAMPLES, 0.94, 0.64, 0.21, 0.03, 0.75, 0.26)
-_NEAREST_EXAMPLE, _ALL_EXAMPLES = 3.12, 3.39  # per unit of cosine
-_BELOW_EXAMPLES, _ABOVE_EXAMPLES = 0.86, 0.57  # per unit of log area outside the examples' range
+_TAUGHT = _Rule(WEIGHTS_WITH_EXAMPLES, 3.24, 0.91, 0.12, 0, 0.87, 0.64, 3.33, 5.46, 1.0, 0.58)
+_TRUST, _IF_MISSED, _IF_PICTURES_DIFFER = 1.5, 4.0, -6.0  # log odds; see `_trust`
+_SAME_OUTLINE = 0.65  # the share of each that lies in the other
 _LIKE_IGNORED = 0.72  # a cosine, less the cost of another size; a lower one takes real objects with it
 _CLEAR = 7.5  # the least that the usual object is taken to score, so that the best of a blank picture is not kept
 
@@ -52,7 +60,7 @@ class Prototypes:
     """What the objects of an experiment look like. All fields are float32 arrays."""
 
     origin: np.ndarray
-    """The mean descriptor."""
+    """The mean descriptors, end to end."""
     kinds: np.ndarray
     """The centres of the clusters of proposals: a direction from the origin, then a size."""
     kind_scores: np.ndarray
@@ -63,6 +71,13 @@ class Prototypes:
     wanted: np.ndarray
     ignored: np.ndarray
     """The examples, in the form of `kinds`."""
+    trust: np.ndarray
+    """From 0 to 1: how far the rule for examples replaces the rule without them."""
+
+    @property
+    def is_taught(self) -> bool:
+        """Whether proposals need DINOv2's descriptors to be compared with these."""
+        return len(self.origin) > sam.WIDTH
 
     def scores(self, proposals: Proposals) -> np.ndarray:
         """Above 0 for each proposal that is an object, unless a better one overlaps it."""
@@ -77,7 +92,7 @@ class Prototypes:
             rule.bias
             + (1 - rule.kind) * own
             + rule.kind * of_kind
-            - rule.usual * max(usual_score, _CLEAR)
+            - rule.usual * max(usual_score, _CLEAR * (1 - self.trust))
             - rule.smaller * np.maximum(usual_size - proposals.sizes, 0)
             - rule.larger * np.maximum(proposals.sizes - usual_size, 0)
             + rule.recurrence * (self._recurrence(distances) - usual_recurrence)
@@ -86,19 +101,21 @@ class Prototypes:
 
     @property
     def _rule(self) -> _Rule:
-        return _TAUGHT if len(self.wanted) else _ALONE
+        trust = float(self.trust)
+        return _Rule(*((1 - trust) * np.array(a) + trust * np.array(b) for a, b in zip(_ALONE, _TAUGHT, strict=True)))
 
     def _own_scores(self, proposals: Proposals, points: np.ndarray) -> np.ndarray:
-        scores = proposals.cues @ np.array(self._rule.cues)
+        rule = self._rule
+        scores = proposals.cues @ np.array(rule.cues)
         if not len(self.wanted):
             return scores
         cosines, sizes = points[:, :-1] @ self.wanted[:, :-1].T, self.wanted[:, -1] / _SIZE_SCALE
         return (
             scores
-            + _NEAREST_EXAMPLE * cosines.max(1)
-            + _ALL_EXAMPLES * cosines.mean(1)
-            - _BELOW_EXAMPLES * np.maximum(sizes.min() - proposals.sizes, 0)
-            - _ABOVE_EXAMPLES * np.maximum(proposals.sizes - sizes.max(), 0)
+            + rule.nearest_example * cosines.max(1)
+            + rule.all_examples * cosines.mean(1)
+            - rule.below_examples * np.maximum(sizes.min() - proposals.sizes, 0)
+            - rule.above_examples * np.maximum(proposals.sizes - sizes.max(), 0)
         )
 
     def _is_ignored(self, points: np.ndarray) -> np.ndarray:
@@ -118,14 +135,15 @@ def choose(sample: Sequence[Proposals], examples: Sequence[Sequence[Example]] = 
     Every outline has a score of its own. The best outlines that do not overlap show what is usual in the experiment,
     and clustering shows which kinds recur and how good their members are on the whole.
     """
-    descriptors = np.vstack([proposals.descriptors for proposals in sample]).astype(np.float32)
-    origin = _unit(descriptors).sum(0) / max(len(descriptors), 1)
+    parts = [np.vstack(part).astype(np.float32) for part in zip(*(each.descriptors for each in sample), strict=True)]
+    origin = np.concatenate([unit_rows(part).sum(0) / max(len(part), 1) for part in parts])
     points = [_points(proposals, origin) for proposals in sample]
     everything, nothing = np.vstack(points), np.zeros(0, np.float32)
-    marks = np.concatenate([_marks(*pair) for pair in zip(sample, examples or [()] * len(sample), strict=True)])
-    draft = Prototypes(
-        origin, everything[:0], nothing, nothing, nothing, everything[marks == "object"], everything[marks == "ignore"]
-    )
+    marked = [_marks(*pair) for pair in zip(sample, examples or [()] * len(sample), strict=True)]
+    marks = np.concatenate(marked)
+    wanted, ignored = everything[marks == "object"], everything[marks == "ignore"]
+    trust = np.array(_trust(sample, points, marked) if len(wanted) else 0, np.float32)
+    draft = Prototypes(origin, everything[:0], nothing, nothing, nothing, wanted, ignored, trust)
 
     own, leading = [], []
     for proposals, rows in zip(sample, points, strict=True):
@@ -151,6 +169,25 @@ def choose(sample: Sequence[Proposals], examples: Sequence[Sequence[Example]] = 
     return replace(draft, usual=usual.astype(np.float32))
 
 
+def _trust(sample: Sequence[Proposals], points: list[np.ndarray], marks: list[np.ndarray]) -> float:
+    """How far to follow the examples: further if they would be missed without, and less if the pictures differ.
+
+    Where each picture has objects of its own kind, a few examples say little about the other pictures.
+    """
+    alone, chances, objects = choose(sample), [], []
+    for proposals, rows, own in zip(sample, points, marks, strict=True):
+        scores = alone.scores(proposals)
+        kept = proposals.without_overlaps(scores, 0)
+        given, shares = np.flatnonzero(own == "object"), proposals.overlaps
+        same = np.minimum(shares[given][:, kept].toarray(), shares.T[given][:, kept].toarray()) > _SAME_OUTLINE
+        chances += (same * expit(scores[kept])).max(1, initial=0).tolist()
+        objects += [rows[kept]] * bool(kept)
+    within = sum(len(rows) * rows.var(0).sum() for rows in objects)
+    total = sum(map(len, objects)) * np.vstack(objects).var(0).sum() if objects else 0
+    between = 1 - within / total if total else 0
+    return float(expit(_TRUST + _IF_MISSED * (1 - np.mean(chances)) + _IF_PICTURES_DIFFER * between))
+
+
 def _marks(proposals: Proposals, examples: Sequence[Example]) -> np.ndarray:
     """For each proposal, the kind of the example that means it, if any does."""
     marks = np.full(len(proposals.masks), "", object)
@@ -160,12 +197,9 @@ def _marks(proposals: Proposals, examples: Sequence[Example]) -> np.ndarray:
     return marks
 
 
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
-
-
 def _points(proposals: Proposals, origin: np.ndarray) -> np.ndarray:
-    directions = _unit(_unit(proposals.descriptors.astype(np.float32)) - origin)
+    parts = zip(proposals.descriptors, np.split(origin, [sam.WIDTH]), strict=False)
+    directions = unit_rows(np.hstack([unit_rows(unit_rows(part.astype(np.float32)) - mean) for part, mean in parts]))
     return np.column_stack([directions, proposals.sizes * _SIZE_SCALE]).astype(np.float32)
 
 

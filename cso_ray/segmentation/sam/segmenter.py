@@ -43,17 +43,18 @@ class SamSegmenter:
         rgb, examples = _as_seen(pixels, self.settings, self.examples)
         with as_input_error("The model is damaged"):
             prototypes = Prototypes(**self.prototypes)
-        chosen = select(self.proposals or propose(rgb, examples, threads=self.threads), prototypes, rgb, examples)
+        proposals = self.proposals or propose(rgb, examples, taught=prototypes.is_taught, threads=self.threads)
+        chosen = select(proposals, prototypes, rgb, examples)
         dropped = {"unlike the objects": chosen.dropped} if len(chosen.dropped) else {}
         found = Segmentation(chosen.labels, dropped, [], _DOUBT * chosen.doubtful)
         return postprocess(found, pixels.shape, self.settings)
 
 
 def propose_in(
-    pixels: np.ndarray, settings: SegmentationSettings, examples: Sequence[Label], threads: int
+    pixels: np.ndarray, settings: SegmentationSettings, examples: Sequence[Label], taught: bool, threads: int
 ) -> tuple[Proposals, list[Example]]:
     rgb, placed = _as_seen(pixels, settings, examples)
-    return propose(rgb, placed, threads=threads), placed
+    return propose(rgb, placed, taught=taught, threads=threads), placed
 
 
 def fit_prototypes(pictures: Sequence[tuple[Proposals, list[Example]]]) -> dict[str, np.ndarray]:
