@@ -96,9 +96,33 @@ def test_ignore_takes_its_like(scene):
 def test_boxes_around_parts_make_the_parts_the_objects(scene):
     rgb = scene[0]
     examples = [Example("object", row, column, (row - 6, column - 6, row + 6, column + 6)) for row, column in BALLS[:3]]
-    labels = find(rgb, propose(rgb, examples), examples).labels
+    labels = find(rgb, propose(rgb, examples, taught=True), examples).labels
     areas = np.bincount(labels.ravel())
     assert all(70 < areas[labels[centre]] < 170 for centre in BALLS)
+
+
+def test_a_point_beside_an_object_does_not_make_the_background_one(scene):
+    rgb, truth, _ = scene
+    examples = [Example("object", *BALLS[0]), Example("object", 20, 480)]
+    labels = find(rgb, propose(rgb, examples, taught=True), examples).labels
+    assert outlined(labels, truth) >= set(range(1, 10)) and np.mean(labels > 0) < 0.3
+
+
+def test_examples_count_for_more_when_they_would_be_missed(scene):
+    rgb, (row, column) = scene[0], BALLS[0]
+    ball, spot = ([Example("object", row, column, (row - r, column - r, row + r, column + r))] for r in (34, 6))
+    proposals = propose(rgb, ball + spot, taught=True)
+    assert choose([proposals]).trust == 0 < choose([proposals], [ball]).trust < choose([proposals], [spot]).trust
+
+
+def test_a_model_that_examples_taught_finds_the_same_again(scene, tmp_path):
+    rgb = scene[0]
+    boxes = [(row, column, row - 6, column - 6, row + 6, column + 6) for row, column in BALLS[:3]]
+    labels = pd.DataFrame(boxes, columns=["row", "col", "top", "left", "bottom", "right"]).assign(**{"class": ""})
+    result = cluster_objects(rgb, k=1, segmenter="sam", labels=labels)
+    result.save(tmp_path / "out")
+    again = apply_model(tmp_path / "out", rgb).label_image()
+    assert all(70 < np.count_nonzero(again == again[centre]) < 170 for centre in BALLS)
 
 
 def test_an_example_is_added_where_nothing_was_proposed():

@@ -27,6 +27,7 @@ _MOST_COVERED, _MOST_COVERING = 0.35, 0.6  # shares of an outline that lie in be
 # What counts, in units of score, when an example is matched to a proposal.
 BOX_FIT, _OFF_CENTRE, _WRONG_POINT = 20, 4, 6
 _LEAST_BOX_FIT = 0.1
+_AT_BORDER = 0.02  # of a side
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Proposals:
             inside[number, index] = self.masks[index].contains(centres[number, 0])
         # An outline that holds the points of two objects is a group.
         groups = inside[[example.kind == "object" for example in examples]].sum(0) > 1
+        # A point between objects lies in the outline of the background, which is not what it means.
+        is_background = (np.abs(self.boxes - [0, 0, 1, 1]) < _AT_BORDER).all(1)
         scores = self.cues @ np.array(WEIGHTS)
         located: list[int | None] = []
         for example, place, offset, holds in zip(examples, places, offsets, inside, strict=True):
@@ -76,7 +79,8 @@ class Proposals:
                 fit = box_overlaps(self.boxes, place)
                 merit = np.where(fit >= _LEAST_BOX_FIT, scores + BOX_FIT * fit, -np.inf)
             else:
-                merit = np.where(offset <= 1, scores - _OFF_CENTRE * offset - _WRONG_POINT * (~holds | groups), -np.inf)
+                merit = scores - _OFF_CENTRE * offset - _WRONG_POINT * (~holds | groups)
+                merit[(offset > 1) | is_background] = -np.inf
             located.append(int(merit.argmax()) if np.isfinite(merit).any() else None)
         return located
 
