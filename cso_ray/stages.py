@@ -111,7 +111,7 @@ def extract_features(
     labels : integer array of shape (H, W)
         Each pixel's object, with 0 for the background.
     by : str
-        "auto", or any of shape, colour, size, texture, grid and deep, joined by commas.
+        "auto", or any of shape, colour, size, texture, markings, grid and deep, joined by commas.
     rotation : {"auto", "upright", "any"}
         For shape. Give it and `by` if the rows of several pictures must have the same columns.
     grid : int

@@ -10,7 +10,7 @@ from cso_ray.settings.features import FEATURES, FeatureSettings
 # By the name of a part, an array with a row per object.
 Description = dict[str, np.ndarray]
 
-_TRIED_BY_AUTO = ["shape", "colour", "size", "texture"]
+_TRIED_BY_AUTO = ["shape", "colour", "size", "texture", "markings"]
 _SIDES = set(range(28, 519, 14))  # that the network takes
 
 
@@ -41,3 +41,7 @@ class FeatureParameters:
     @property
     def names(self) -> list[str]:
         return _TRIED_BY_AUTO if self.by == "auto" else self.by.split(",")
+
+
+def taken(description: Description, kept: np.ndarray | slice) -> Description:
+    return {part: rows[kept] for part, rows in description.items()}

@@ -69,7 +69,7 @@ def _edges(ink: np.ndarray, span: float) -> np.ndarray:
     # A letter may be written wide or narrow; a solid's proportions, or those of a lone stroke, are its own.
     aspect_kept = np.clip(0.6 * moments.fullness, 0.25, 0.5)
     steps = spreads * (spreads.max(axis=0) / spreads) ** aspect_kept * span / (PATCH - 2)
-    down, across = _gradient(ink, moments, steps[0], steps[1], slant)
+    down, across = _gradient(_patches(ink, moments, steps[0], steps[1], slant))
     # Each gradient is the sum of one along an axis and one along the diagonal next to it.
     edges = []
     for one, other in ((down, across), (across, -down), (-down, -across), (-across, down)):
@@ -99,25 +99,40 @@ def harmonics(silhouettes: np.ndarray, span: float) -> np.ndarray:
 
     Turning an object by an angle a multiplies harmonic h by exp(iha), so the magnitudes ignore the angle.
     """
-    moments = ImageMoments.of(silhouettes)
-    step = np.sqrt(moments.yy + moments.xx) * span / (PATCH - 2)
-    down, across = _gradient(silhouettes, moments, step, step, np.zeros(len(step)))
+    down, across = _gradient(_round_patches(silhouettes, silhouettes, span))
     sine, cosine, waves = _rings()
     outward, around = down * sine + across * cosine, down * cosine - across * sine
     fields = (outward, 2 * around, np.abs(around))
     return unit_rows(np.hstack([field @ waves for field in fields])).view(np.complex64)
 
 
-def _gradient(
+def ring_magnitudes(squares: np.ndarray, silhouettes: np.ndarray, span: float) -> np.ndarray:
+    """The magnitudes of the Fourier coefficients of any values, around the same rings."""
+    patches, waves = _round_patches(squares, silhouettes, span)[:, 1:-1, 1:-1], _rings()[2].view(np.complex64)
+    return np.abs(patches.reshape(len(patches), -1) @ (waves / np.linalg.norm(waves, axis=0)))
+
+
+def _round_patches(squares: np.ndarray, silhouettes: np.ndarray, span: float) -> np.ndarray:
+    moments = ImageMoments.of(silhouettes)
+    step = np.sqrt(moments.yy + moments.xx) * span / (PATCH - 2)
+    return _patches(squares, moments, step, step, np.zeros(len(step)))
+
+
+def _patches(
     squares: np.ndarray, moments: ImageMoments, step_y: np.ndarray, step_x: np.ndarray, slant: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Sobel's gradient of each normalised patch, downwards and across, a row per object."""
+) -> np.ndarray:
+    """Each square resampled around its centre of mass, in these steps and with this slant undone."""
     patches = np.zeros((len(squares), PATCH, PATCH), np.float32)
     _warp(np.ascontiguousarray(squares), np.column_stack([moments.y, moments.x, step_y, step_x, slant]), patches)
+    return patches
+
+
+def _gradient(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sobel's gradient of each patch, downwards and across, a row per object."""
     down, across = patches[:, 2:] - patches[:, :-2], patches[..., 2:] - patches[..., :-2]
     down = down[..., :-2] + 2 * down[..., 1:-1] + down[..., 2:]
     across = across[:, :-2] + 2 * across[:, 1:-1] + across[:, 2:]
-    return down.reshape(len(squares), -1), across.reshape(len(squares), -1)
+    return down.reshape(len(patches), -1), across.reshape(len(patches), -1)
 
 
 @kernel

@@ -15,22 +15,34 @@ _NOISE = 0.03  # as a share of the brightest value
 
 
 def describe(objects: Objects, parameters: FeatureParameters) -> Description:
-    whole = objects.crops
-    if parameters.by == "auto" and (
-        np.median(objects.areas) < _LEAST_AREA or np.median(ImageMoments.of(whole.own).fullness) <= _LEAST_FULLNESS
-    ):
+    if not shows_surface(objects, parameters):
         return {}
+    whole = objects.crops
     middle = objects.cutter.cut(objects.ids, objects.boxes, most_step=1)
     peak = np.maximum(np.abs(whole.channels).mean(axis=1).max(axis=(1, 2), keepdims=True), 1e-30)
-    views = [_roughness(crops.channels.mean(axis=1) / peak, inside(crops.own)) for crops in (whole, middle)]
+    views = [_roughness(crops.channels.mean(axis=1) / peak, interior(inside(crops.own))) for crops in (whole, middle)]
     columns = np.hstack(views)
     return {"texture": columns / columns.shape[1] ** 0.5}
 
 
+def shows_surface(objects: Objects, parameters: FeatureParameters) -> bool:
+    """Whether the objects are large and solid enough for what lies on them to count, or the user says so."""
+    if parameters.by != "auto":
+        return True
+    if np.median(objects.areas) < _LEAST_AREA:
+        return False
+    return bool(np.median(ImageMoments.of(objects.crops.own).fullness) > _LEAST_FULLNESS)
+
+
+def interior(own: np.ndarray) -> np.ndarray:
+    """Each mask less two pixels all round, since the outline's own edge is no part of the surface."""
+    for _ in range(2):
+        own = np.pad(own[:, :-2, 1:-1] & own[:, 2:, 1:-1] & own[:, 1:-1, :-2] & own[:, 1:-1, 2:], _RIM)
+    return own
+
+
 def _roughness(grey: np.ndarray, own: np.ndarray) -> np.ndarray:
     """The log of the change over each of a few distances; how much it runs one way; and the skew of the values."""
-    for _ in range(2):  # the outline's own edge is no texture
-        own = np.pad(own[:, :-2, 1:-1] & own[:, 2:, 1:-1] & own[:, 1:-1, :-2] & own[:, 1:-1, 2:], _RIM)
 
     def mean(values: np.ndarray, where: np.ndarray) -> np.ndarray:
         return (values * where).sum(axis=(1, 2)) / np.maximum(where.sum(axis=(1, 2)), 1)

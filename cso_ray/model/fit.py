@@ -10,7 +10,7 @@ import numpy as np
 from cso_ray.errors import InputError
 from cso_ray.features.channels import weigh_channels, with_chosen_channels
 from cso_ray.features.depth import Whites, on_one_scale
-from cso_ray.features.parameters import Description, FeatureParameters
+from cso_ray.features.parameters import Description, FeatureParameters, taken
 from cso_ray.io.labels import IGNORE, REMOVE
 from cso_ray.model import labels, selection
 from cso_ray.model.classify import fewer_classes, renumbered
@@ -81,11 +81,10 @@ class _Descriptions(NamedTuple):
     with_deep: Callable[[], Description] | None
 
     def only(self, kept: np.ndarray) -> "_Descriptions":
-        def taken(description: Description) -> Description:
-            return description if kept.all() else {part: rows[kept] for part, rows in description.items()}
-
+        if kept.all():
+            return self
         with_deep = self.with_deep
-        return _Descriptions(taken(self.description), with_deep and cache(lambda: taken(with_deep())))
+        return _Descriptions(taken(self.description, kept), with_deep and cache(lambda: taken(with_deep(), kept)))
 
 
 class _Classes(NamedTuple):

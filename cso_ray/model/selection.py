@@ -98,7 +98,7 @@ class FeatureSet:
         shape = [part for part in self.parts if part in _ROTATIONS]
         if not shape and _ROTATIONS.keys() & description.keys():
             shape = [_shape(description, None, lambda part: FeatureSet(description, [part]))]
-        parts = shape + [part for part in ("colour", "size", "texture", "deep") if part in description]
+        parts = shape + [part for part in ("colour", "size", "texture", "markings", "deep") if part in description]
         return FeatureSet(description, parts, set(parts) - (set(self.parts) - set(self.minor)) - {"deep"})
 
     @cached_property

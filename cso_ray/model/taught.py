@@ -17,12 +17,14 @@ MAX_TAUGHT_CLASSES = 1000
 
 _MOST_EXAMPLES, _MOST_TO_WEIGH = 2000, 200  # of the regression, and of the choice of weights
 _MOST_DRAWN = 1200  # samples, from which each part's axes are found
-_WIDE, _DIMENSIONS = 20, 96  # a part of more columns is whitened, on so many axes
+_WIDE, _DIMENSIONS = 20, 200  # a part of more columns is whitened, on so many axes
 _BANDWIDTHS = (4, 1, 1 / 4, 1 / 16)  # of the kernel, in total variances
 _RIDGE = 0.02
-_FACTORS = (1, 0, 1 / 3, 3, 9)  # tried on each part's weight
+_FACTORS = (1, 1 / 3, 3, 9)  # tried on each part's weight
 _RELUCTANCE = 4  # the log likelihood that a factor of e must gain
 _ALONE = 2  # using one part alone must gain as much as this factor
+_HEDGING = 3  # the log likelihood that makes a factor count e times as much as another
+_WITHIN_CLASS = 30  # a direction with 1/30 of the variance within classes counts half
 _TEMPERATURE = 0.07
 _ROWS_AT_ONCE = 2048
 
@@ -78,26 +80,45 @@ def teach(
 
     some = draw(len(used), _MOST_TO_WEIGH)
     projected = (rows[some, span] @ own for span, own in zip(spans, axes, strict=True))
-    weights = _weights(np.array([squared_distances(part, part) for part in projected]), variances, targets[some])
+    squares = np.array([squared_distances(part, part) for part in projected])
+    weights = _weights(squares, variances, targets[some])
+    errors = _left_out_errors(np.tensordot(weights, squares, 1), targets[some])  # before the labels shape the axes
+    axes = [_discriminating(own, rows[:, span], targets) for span, own in zip(spans, axes, strict=True)]
     padded = [
         np.pad(own, ((span.start, len(origin) - span.stop), (0, 0))) for span, own in zip(spans, axes, strict=True)
     ]
     joined = np.hstack([own * weight**0.5 for own, weight in zip(padded, weights, strict=True) if weight])
     points = rows @ joined
-    inverse = np.linalg.inv(_kernel(squared_distances(points, points)))
-    coefficients = inverse @ (targets - 1 / targets.shape[1])
-    left_out = targets - coefficients / inverse.diagonal()[:, None]
-    errors = float(np.mean(left_out.argmax(axis=1) != targets.argmax(axis=1)))
+    coefficients = np.linalg.solve(_kernel(squared_distances(points, points)), targets - 1 / targets.shape[1])
     return Taught(FeatureTransform(origin, joined), points.astype(np.float32), coefficients, parts), errors
+
+
+def _left_out_errors(squares: np.ndarray, targets: np.ndarray) -> float:
+    inverse = np.linalg.inv(_kernel(squares))
+    left_out = targets - inverse @ (targets - 1 / targets.shape[1]) / inverse.diagonal()[:, None]
+    return float(np.mean(left_out.argmax(axis=1) != targets.argmax(axis=1)))
 
 
 def _axes(rows: np.ndarray) -> np.ndarray:
     """A part's axes, along which its total variance stays as it is."""
-    if rows.shape[1] <= _WIDE or len(rows) <= _WIDE:
+    if rows.shape[1] <= _WIDE:
         return np.eye(rows.shape[1])
     axes = principal_axes(rows)[1][:, :_DIMENSIONS]
+    if len(rows) <= _WIDE:  # too few to have neighbours of their own class
+        return axes
     axes = axes @ neighbour_whitening(rows @ axes)
     return axes * np.linalg.norm(rows) / (np.linalg.norm(rows @ axes) or 1)
+
+
+def _discriminating(axes: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A wide part's axes, shrunk in the directions in which the examples of one class differ."""
+    if len(axes) <= _WIDE:
+        return axes
+    points = rows @ axes
+    offsets = points - targets @ (targets.T @ points / targets.sum(axis=0).clip(1)[:, None])
+    variances, turn = np.linalg.eigh(offsets.T @ offsets)
+    turn = turn / np.sqrt(1 + _WITHIN_CLASS * variances.clip(0) / (variances.sum() or 1))
+    return axes @ turn * np.linalg.norm(points) / (np.linalg.norm(points @ turn) or 1)
 
 
 def _evenly(classes: np.ndarray, most: int) -> np.ndarray:
@@ -119,8 +140,6 @@ def _weights(squares: np.ndarray, variances: np.ndarray, targets: np.ndarray) ->
         return factors**2 / (bandwidth * (factors**2 @ variances or 1))
 
     def loss(factors: np.ndarray, bandwidth: float) -> float:
-        if not factors.any():
-            return np.inf
         kernel = _kernel(np.tensordot(weights(factors, bandwidth), squares, 1))
         misfit = np.vdot(targets, np.linalg.solve(kernel, targets)) or 1
         # The targets' columns are far from independent, so they count by the root of their number.
@@ -130,8 +149,15 @@ def _weights(squares: np.ndarray, variances: np.ndarray, targets: np.ndarray) ->
             changes = np.array([_ALONE, changes[-1]])
         return float(evidence + _RELUCTANCE * np.abs(np.log(changes)).sum())
 
+    def chances(tried: np.ndarray) -> np.ndarray:
+        """A few labels seldom single out one choice, so the likely ones are averaged."""
+        losses = np.array([loss(factors, _BANDWIDTHS[0]) for factors in tried])
+        odds = np.exp((losses.min() - losses) / _HEDGING)
+        return odds / odds.sum()
+
     factors = np.ones(len(squares))
     for part in np.eye(len(factors), dtype=bool):
-        factors = min((np.where(part, factor, factors) for factor in _FACTORS), key=lambda f: loss(f, _BANDWIDTHS[0]))
+        tried = np.where(part, np.array(_FACTORS)[:, None], factors)
+        factors = np.exp(chances(tried) @ np.log(tried))
     factors = min([factors, *np.eye(len(factors))], key=lambda f: loss(f, _BANDWIDTHS[0]))
     return weights(factors, min(_BANDWIDTHS, key=lambda bandwidth: loss(factors, bandwidth)))

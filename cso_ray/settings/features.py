@@ -8,12 +8,12 @@ from cso_ray.settings.channels import ChannelSettings
 from cso_ray.settings.results import MetadataSettings
 from cso_ray.settings.task import TaskSettings
 
-FEATURES = ("shape", "colour", "size", "texture", "grid", "deep")
+FEATURES = ("shape", "colour", "size", "texture", "markings", "grid", "deep")
 
 
 class FeatureSettings(MetadataSettings, ChannelSettings, TaskSettings):
     by: str = "auto"
-    """auto, or any of shape, colour, size, texture, grid (the paper's N x N) and deep, joined by commas."""
+    """auto, or any of shape, colour, size, texture, markings, grid (the paper's N x N) and deep, joined by commas."""
     rotation: Literal["auto", "upright", "any"] = "auto"
     """shape: upright tells b from q; any ignores the angle at which a thing lies."""
     grid: int = Field(8, ge=1, le=32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cso_ray.errors import InputError
 from cso_ray.features.extract import fetch_network, joined
-from cso_ray.features.parameters import Description, FeatureParameters
+from cso_ray.features.parameters import Description, FeatureParameters, taken
 from cso_ray.io.labels import IGNORE, REGION, REMOVE, Label
 from cso_ray.io.pictures import Origin
 from cso_ray.tasks.finding import Addition, Finding, Method, add_objects, describe_again
@@ -87,7 +87,7 @@ def deep_description(pictures: list[Corrected], parameters: FeatureParameters, w
             raise answer
         for (picture, _), description in zip(group, answer, strict=True):
             described.setdefault(id(picture), []).append(dict(description))
-    return joined([_taken(joined(described[id(one)]), slice(None) if one.rows is None else one.rows) for one in filled])
+    return joined([taken(joined(described[id(one)]), slice(None) if one.rows is None else one.rows) for one in filled])
 
 
 def _remove(picture: Corrected, regions: list[tuple[int, int, int, int] | None], is_preview: bool) -> None:
@@ -107,10 +107,6 @@ def _remove(picture: Corrected, regions: list[tuple[int, int, int, int] | None],
 
 
 def _rows_of(found: Finding, rows: np.ndarray) -> Finding:
-    columns = _taken(found.columns, rows)
+    columns = taken(found.columns, rows)
     outlines = found.outlines.only(columns["object"])
-    return found._replace(outlines=outlines, columns=columns, description=_taken(found.description, rows))
-
-
-def _taken(arrays: dict[str, np.ndarray], rows: np.ndarray | slice) -> dict[str, np.ndarray]:
-    return {name: array[rows] for name, array in arrays.items()}
+    return found._replace(outlines=outlines, columns=columns, description=taken(found.description, rows))

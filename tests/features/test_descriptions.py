@@ -150,3 +150,21 @@ def test_names_match_with_other_folders_case_and_suffix():
     assert [names.find(name) for name in asked] == [1, 0, 2, 3, None]
     with pytest.raises(InputError, match="could go with"):
         names.find("1.png")
+
+
+def die(pips, angle, face, ink):
+    """A square face with pips, on grey, and its mask."""
+    places = {1: [(0, 0)], 2: [(-1, -1), (1, 1)], 4: [(-1, -1), (1, 1), (-1, 1), (1, -1)]}
+    turned = ((np.indices((80, 80)) - 39.5).T @ [1, 1j]) * np.exp(1j * angle)
+    inside = np.maximum(abs(turned.real), abs(turned.imag)) < 22
+    pixels = np.where(inside, face, 128)
+    for row, column in places.get(pips) or places[4] + places[1]:
+        pixels[abs(turned - 10 * (row + 1j * column)) < 4] = ink
+    return pixels[..., None].astype(np.uint8), inside.astype(np.int32)
+
+
+def test_markings_tell_pips_at_any_angle_light_or_dark():
+    looks = (0, 230, 30), (0.5, 40, 220), (2.1, 170, 120)
+    rows = np.vstack([described(*die(pips, *look), "markings")["markings"] for pips in (1, 2, 4, 5) for look in looks])
+    distances, alike = squared_distances(rows, rows), np.kron(np.eye(4), np.ones((3, 3))) > 0
+    assert distances[alike].max() < distances[~alike].min() / 2
