@@ -26,6 +26,7 @@ from cso_ray.search.projection import roughly_projected
 from cso_ray.search.regions import (
     RegionInput,
     RegionOutput,
+    are_small,
     cluster_errors,
     count_regions,
     search_region,
@@ -42,7 +43,6 @@ _WORK_PER_PASS = 4  # the islands do this many times the work of a pass over all
 _START_AXES = 64  # rows that are half as wide again start along so many principal axes
 _CUT_COLUMNS = 16  # of those axes, along which cells are cut
 _CUT_STEPS = 3  # of 2-means, for each cut of the start
-_SMALL_REGION = 48  # centres
 
 
 @dataclass(kw_only=True)
@@ -138,7 +138,7 @@ class DividedArchipelago(Archipelago):
         """With more islands than regions, several search each."""
         count, labels, best = count_regions(self.problem, width), self.labels[restart], self.bests[restart]
         pairs_patches = self.epoch >= self.settled_at and self.epoch % 2
-        if pairs_patches and self.problem.k < _SMALL_REGION * count:
+        if pairs_patches and are_small(self.problem, count):
             count = max(count // 3, 2)  # small regions soon hold no gain that fits within them
         seed = np.random.SeedSequence(self.seed, spawn_key=(restart, self.epoch))
         regions = coordinator(Coordinator.cut, restart, count, self.errors[restart] if pairs_patches else None, seed)
@@ -149,7 +149,8 @@ class DividedArchipelago(Archipelago):
         self._count_serial(600 * len(labels) + 4e6 * count + 200 * best.centres.size * math.log2(count))
 
         own_limits, turn = self._epoch_limits(limits, count, math.ceil(count / width))
-        epoch, inputs = EpochInput(Island(0, 0), self.seed, self.epoch, own_limits, seconds, turn_work=turn), []
+        age, inputs = self.work / len(self.starts) / self.problem.pass_work, []
+        epoch = EpochInput(Island(0, 0), self.seed, self.epoch, own_limits, seconds, turn_work=turn, earlier_passes=age)
         for task in range(max(count, width)):
             members, own_rows = regions[task % count], rows[task % count]
             if len(own_rows):

@@ -50,6 +50,7 @@ class EpochInput(NamedTuple):
     start: np.ndarray | None = None
     migrant: Elite | None = None
     turn_work: float = 0
+    earlier_passes: float = 0
 
 
 class EpochOutput(NamedTuple):
@@ -64,9 +65,8 @@ def advance(problem: Problem, algorithm: Algorithm[Any], given: EpochInput) -> E
     rng = np.random.default_rng(
         np.random.SeedSequence(given.seed, spawn_key=(island.restart, island.index, given.epoch))
     )
-    epoch = Epoch(
-        problem, rng, island.work, given.limits.work, given.limits.target, island.moves.copy(), given.turn_work
-    )
+    limits, moves = given.limits, island.moves.copy()
+    epoch = Epoch(problem, rng, island.work, limits.work, limits.target, moves, given.turn_work, given.earlier_passes)
     state = algorithm.start(epoch, given.start) if island.state is None else deepcopy(island.state)
     if given.migrant is not None and given.migrant.island != island.index:
         better = given.migrant.cost < algorithm.elite(state).cost

@@ -17,6 +17,7 @@ from cso_ray.search.problem import Problem
 _USUAL_CENTRES = {"quick": 256, "normal": 64, "thorough": 32}
 _FEWEST_CENTRES = 12
 _FEWEST_DIVIDED = 128
+_SMALL_REGION, _SMALL_IN_MANY_COLUMNS, _FEW_COLUMNS = 48, 128, 4
 _REGIONS_OF_TWO = 4  # islands. With a half each, they seldom reach the cost that one island does
 _LONGEST_PASS = 4e9  # over a region. Ctrl-C is heard only between calls of a kernel, and a call makes many passes
 _CALL_WORK = 2e7  # the interpreter, around one region's epoch
@@ -32,6 +33,12 @@ def count_regions(problem: Problem, islands: int) -> int:
         return 1
     wanted = max(_REGIONS_OF_TWO if islands == 2 else islands, math.ceil(math.sqrt(problem.pass_work / _LONGEST_PASS)))
     return max(min(wanted, problem.k // _FEWEST_CENTRES), 1)
+
+
+def are_small(problem: Problem, regions: int) -> bool:
+    """Whether the borders hold much of what can be gained. They grow with the columns, as every centre nears one."""
+    has_wide_borders = problem.samples.shape[1] > _FEW_COLUMNS and problem.pass_work < _LONGEST_PASS
+    return problem.k < regions * (_SMALL_IN_MANY_COLUMNS if has_wide_borders else _SMALL_REGION)
 
 
 def typical_region(problem: Problem, regions: int) -> Problem:

@@ -25,8 +25,8 @@ _ISLANDS = {"quick": 1, "normal": 2, "thorough": 4}
 _AGE_PER_CAT = 100
 _GREEDY_AGE = 30  # until about this age, seeking is greedy
 _TEMPERATURE = 0.06  # the mean worsening that a cat accepts at its hottest, as a share of one cluster's cost
-# The same in a region. Its cats are new in each epoch, but start from a position that has been searched.
-_REGION_GREEDY_AGE, _REGION_TEMPERATURE = 5, 0.15
+# The same in a region. Its cats are new in each epoch, so their greed goes by the age of the whole search.
+_REGION_GREEDY_AGE, _REGION_TEMPERATURE = 150, 0.05
 _TRACING_MOVES = 8
 _LONGEST_TURN = 3e9
 _CALL_WORK = 2e6  # the interpreter, around one turn
@@ -162,7 +162,7 @@ class CatSwarm:
             smp=self.smp,
             srd=float(self.srd),
             c=float(self.c),
-            greed=1 / (1 + age / (_REGION_GREEDY_AGE if in_region else _GREEDY_AGE)),
+            greed=1 / (1 + (epoch.earlier_passes + age) / (_REGION_GREEDY_AGE if in_region else _GREEDY_AGE)),
             heat=(_REGION_TEMPERATURE if in_region else _TEMPERATURE) / problem.k * cooling,
             length=min(length, _LONGEST_TURN, epoch.work_limit - epoch.work),
         )

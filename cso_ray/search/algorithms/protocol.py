@@ -23,6 +23,7 @@ class Epoch:
     target: float = 0
     moves: Counter[tuple[str, str]] = field(default_factory=Counter)
     turn_work: float = 0  # in a region of C_gd: the work of a generation, the same on every island
+    earlier_passes: float = 0  # in a region: the work that C_gd has had so far, in passes over all rows
     # Whatever an algorithm wants to keep from step to step. It must follow from the state, as it ends with the epoch.
     scratch: Any = None
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from cso_ray.networks import sam
 from cso_ray.parallel.pool import LocalPool
@@ -32,6 +32,9 @@ class _Rule(NamedTuple):
     kind: float
     """The share of an outline's score that is replaced by the mean of its kind."""
     recurrence: float
+    share: float
+    count: float = 0
+    """Per log odds that a leading outline is an object, and per log of the objects in a picture; see `_prior`."""
     nearest_example: float = 0
     all_examples: float = 0
     """Per unit of cosine."""
@@ -40,9 +43,10 @@ class _Rule(NamedTuple):
     """The cost per unit of log area outside the examples' range."""
 
 
-_ALONE = _Rule(WEIGHTS, 2.45, 0.81, 0.88, 0.61, 0.78, 0.69)
-_TAUGHT = _Rule(WEIGHTS_WITH_EXAMPLES, 3.24, 0.91, 0.12, 0, 0.87, 0.64, 3.33, 5.46, 1.0, 0.58)
+_ALONE = _Rule(WEIGHTS, 2.45, 0.81, 0.88, 0.61, 0.78, 0.69, 0.4)
+_TAUGHT = _Rule(WEIGHTS_WITH_EXAMPLES, 3.24, 0.91, 0.12, 0, 0.87, 0.64, 0.3, 0.4, 3.33, 5.46, 1.0, 0.58)
 _TRUST, _IF_MISSED, _IF_PICTURES_DIFFER = 1.5, 4.0, -6.0  # log odds; see `_trust`
+_USUAL_SHARE, _USUAL_COUNT, _MOST_PRIOR = 0.38, 25, 1.0
 _SAME_OUTLINE = 0.65  # the share of each that lies in the other
 _LIKE_IGNORED = 0.72  # a cosine, less the cost of another size; a lower one takes real objects with it
 _CLEAR = 7.5  # the least that the usual object is taken to score, so that the best of a blank picture is not kept
@@ -67,7 +71,7 @@ class Prototypes:
     kind_shares: np.ndarray
     """Each kind's share of the likely objects."""
     usual: np.ndarray
-    """The score, size and recurrence of the usual object."""
+    """The score, size and recurrence of the usual object, then what is added to every score."""
     wanted: np.ndarray
     ignored: np.ndarray
     """The examples, in the form of `kinds`."""
@@ -87,9 +91,10 @@ class Prototypes:
         own, distances = self._own_scores(proposals, points), _squared_distances(points, self.kinds)
         belonging = softmax(-np.column_stack([distances, np.full(len(own), _OWN_KIND)]) / _MEMBER_WIDTH, 1)
         of_kind = belonging[:, :-1] @ self.kind_scores + belonging[:, -1] * own
-        usual_score, usual_size, usual_recurrence = self.usual
+        usual_score, usual_size, usual_recurrence, prior = self.usual
         scores = (
             rule.bias
+            + prior
             + (1 - rule.kind) * own
             + rule.kind * of_kind
             - rule.usual * max(usual_score, _CLEAR * (1 - self.trust))
@@ -166,7 +171,18 @@ def choose(sample: Sequence[Proposals], examples: Sequence[Sequence[Example]] = 
         kind_shares=(weights @ belonging).astype(np.float32),
     )
     usual = np.array([scores, everything[chosen, -1] / _SIZE_SCALE, draft._recurrence(distances)]) @ weights
-    return replace(draft, usual=usual.astype(np.float32))
+    draft = replace(draft, usual=np.append(usual, 0).astype(np.float32))
+    return replace(draft, usual=np.append(usual, _prior(sample, draft)).astype(np.float32))
+
+
+def _prior(sample: Sequence[Proposals], draft: Prototypes) -> float:
+    """Among many objects, a doubtful outline is likelier to be one more than it is on an empty ground."""
+    scores = [draft.scores(proposals) for proposals in sample]
+    leading = [own[proposals.without_overlaps(own, -np.inf)] for proposals, own in zip(sample, scores, strict=True)]
+    chances, rule = expit(np.concatenate(leading)), draft._rule
+    odds = logit(chances.mean().clip(0.01, 0.99)) - logit(_USUAL_SHARE)
+    prior = rule.share * odds + rule.count * np.log(max(chances.sum() / len(sample), 1) / _USUAL_COUNT)
+    return float(np.clip(prior, -_MOST_PRIOR, _MOST_PRIOR))
 
 
 def _trust(sample: Sequence[Proposals], points: list[np.ndarray], marks: list[np.ndarray]) -> float:
