@@ -1,13 +1,12 @@
 """Markings: where spots and imprints lie on each object, at any angle, and be they lighter or darker than it."""
 
-from functools import cache
-
 import numpy as np
 
-from cso_ray.features.crops import SIDE, Objects
+from cso_ray.features.crops import Objects
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.features.shape import ring_magnitudes
 from cso_ray.features.texture import interior, shows_surface
+from cso_ray.segmentation.morphology import blur
 
 NOTICEABLE = {"markings": 0.2}
 
@@ -21,19 +20,9 @@ def describe(objects: Objects, parameters: FeatureParameters) -> Description:
         return {}
     grey, own = objects.crops.channels.mean(axis=1), objects.crops.own
     grey = grey / np.maximum(np.abs(grey).max(axis=(1, 2), keepdims=True), 1e-30)
-    weights = _blurred(interior(own > 0.5).astype(np.float32), _FADE)
-    detail = (grey - _blurred(grey * weights, _SHADING) / (_blurred(weights, _SHADING) + 1e-9)) * weights
+    weights = blur(interior(own > 0.5).astype(np.float32), _FADE)
+    detail = (grey - blur(grey * weights, _SHADING) / (blur(weights, _SHADING) + 1e-9)) * weights
     # Markings cover less than the surface around them, so they lie on the side to which the values are skewed.
     marks = np.maximum(detail * np.sign((detail * detail * detail).sum(axis=(1, 2), keepdims=True)), 0)
     magnitudes = ring_magnitudes(marks, own, _SPAN)
     return {"markings": magnitudes / np.hypot(np.linalg.norm(magnitudes, axis=1, keepdims=True), np.float32(_NOISE))}
-
-
-def _blurred(squares: np.ndarray, sigma: float) -> np.ndarray:
-    return _gaussian(sigma) @ squares @ _gaussian(sigma)
-
-
-@cache
-def _gaussian(sigma: float) -> np.ndarray:
-    places = np.arange(SIDE) / sigma
-    return (np.exp(-((places[:, None] - places) ** 2) / 2) / (sigma * np.sqrt(2 * np.pi))).astype(np.float32)

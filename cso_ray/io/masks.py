@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import label
 
 from cso_ray.io.decoders import decode
 from cso_ray.io.sources import Source
@@ -38,6 +37,8 @@ def label_image_of(array: Any, name: str) -> np.ndarray:
         if (values := np.asarray(array)).ndim != 2:
             raise ValueError(f"a label image has the shape (height, width), not {values.shape}")
         if values.dtype == bool:
+            from scipy.ndimage import label
+
             values = label(values, np.ones((3, 3)))[0]
         return mask_values(values[..., None], may_be_shaded=False)
 

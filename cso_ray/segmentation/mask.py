@@ -109,7 +109,7 @@ def _background_of_two(values: np.ndarray, low: int, high: int, name: str) -> in
 
 def _spans(pieces: Regions) -> bool:
     boxes = (pieces.bottom - pieces.top) * (pieces.right - pieces.left)
-    return bool(np.max(boxes) >= _SPANNING * pieces.labels.size)
+    return bool(np.max(boxes) >= _SPANNING * pieces.size)
 
 
 def _value_around(values: np.ndarray) -> int:

@@ -1,8 +1,10 @@
 """Morphology and rescaling of whole masks and images."""
 
-import numpy as np
-from scipy import ndimage
+from functools import lru_cache
 
+import numpy as np
+
+from cso_ray.kernels.masks import distance_transform, number_runs
 from cso_ray.segmentation.regions import Regions
 
 BROAD_SHARE = 0.55  # of a broad mask is left after eroding one pixel
@@ -12,7 +14,33 @@ INSIDE_SHARE, OUTSIDE_SHARE, OUTLINE_SHARE = 0.5, 0.35, 0.45
 
 
 def components(mask: np.ndarray, *, corners: bool = True) -> Regions:
-    return Regions(ndimage.label(mask, np.ones((3, 3)) if corners else None)[0])
+    stride = mask.shape[1] + 1  # an empty column ends each row's runs
+    flat = np.zeros(len(mask) * stride + 1, bool)
+    flat[1:].reshape(-1, stride)[:, :-1] = mask
+    starts, ends = np.flatnonzero(flat[1:] != flat[:-1]).reshape(-1, 2).T.copy()
+    number_runs(starts, ends, stride, int(corners), numbers := np.empty(len(starts), np.int32))
+    return Regions.of_runs(mask.shape, starts - starts // stride, ends - starts, numbers)
+
+
+def distances(mask: np.ndarray) -> np.ndarray:
+    """Each pixel's Euclidean distance from the nearest outside the mask. The image's border is no such place."""
+    found = np.empty(mask.shape, np.float64)
+    distance_transform(np.array(mask, bool, order="C"), found, np.empty((3, mask.shape[1]), np.int64))
+    return found
+
+
+def blur(grids: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian filter along the last two axes, mirrored at the edges. As matrix products, it suits small grids."""
+    down, across = (_gaussian(side, sigma).astype(grids.dtype) for side in grids.shape[-2:])
+    return down @ grids @ across.T
+
+
+@lru_cache(16)
+def _gaussian(length: int, sigma: float) -> np.ndarray:
+    reach = int(4 * sigma + 0.5)
+    weights = np.exp(-((np.arange(-reach, reach + 1) / sigma) ** 2) / 2)
+    mirrored = np.pad(np.eye(length), ((reach, reach), (0, 0)), "symmetric")
+    return np.lib.stride_tricks.sliding_window_view(mirrored, len(weights), 0) @ (weights / weights.sum())
 
 
 def find_holes(mask: np.ndarray) -> Regions:
@@ -50,8 +78,8 @@ def are_broad(mask: np.ndarray) -> bool:
 
 def round_bodies(mask: np.ndarray) -> tuple[int, float]:
     """How many places of a mask are nearly as thick as its thickest, and the share that a disc there covers."""
-    depth = ndimage.distance_transform_edt(np.pad(mask, 1))
-    count = ndimage.label(depth > BODY_DEPTH * depth.max(), np.ones((3, 3)))[1]
+    depth = distances(np.pad(mask, 1))
+    count = len(components(depth > BODY_DEPTH * depth.max()))
     return count, np.pi * (depth.max() - 0.5) ** 2 / np.count_nonzero(mask)
 
 

@@ -20,7 +20,7 @@ class Outlines(NamedTuple):
         order = np.argsort(regions.run_start, kind="stable")
         runs = regions.run_start, regions.run_length, regions.ids[regions.run_owner]
         narrow = (column[order].astype(np.min_scalar_type(int(column.max(initial=0)))) for column in runs)
-        return cls(regions.labels.shape, *narrow)
+        return cls(regions.shape, *narrow)
 
     def to_image(self) -> np.ndarray:
         edges = np.column_stack([self.starts, self.starts.astype(np.int64) + self.lengths]).ravel()

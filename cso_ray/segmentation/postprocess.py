@@ -3,9 +3,9 @@
 from typing import Literal
 
 import numpy as np
-from scipy import ndimage
 
 from cso_ray.errors import InputError
+from cso_ray.segmentation.morphology import find_holes
 from cso_ray.segmentation.regions import Regions
 from cso_ray.segmentation.segmenter import Candidates, Segmentation
 from cso_ray.settings.segmentation import SegmentationSettings
@@ -61,7 +61,7 @@ def fill_holes(labels: np.ndarray) -> np.ndarray:
     for index in gapped[np.argsort(regions.extent[gapped])]:
         top, left, bottom, right = regions.boxes[index]
         box = regions.labels[top:bottom, left:right]
-        box[ndimage.binary_fill_holes(box == regions.ids[index]) & (box == 0)] = regions.ids[index]
+        box[(find_holes(box == regions.ids[index]).mask()) & (box == 0)] = regions.ids[index]
     return regions.labels
 
 

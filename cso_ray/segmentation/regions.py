@@ -4,6 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
+from cso_ray.kernels.masks import fill_runs
+
 _HULLS = 4096  # found at a time, since each row of an object takes some 200 bytes meanwhile
 
 
@@ -39,21 +41,39 @@ class Regions:
         changes[::width] = True
         edges = np.flatnonzero(changes)
         filled = np.flatnonzero(flat[edges])
-        filled = filled[np.argsort(flat[edges[filled]], kind="stable")]
-        self.run_start = edges[filled]
-        self.run_length = np.diff(edges, append=flat.size)[filled]
-        self.run_row, self.run_col = np.divmod(self.run_start, width)
-        self.first_run = group_starts(flat[self.run_start])
-        self.ids = flat[self.run_start[self.first_run]]
-        self.run_owner = np.repeat(np.arange(len(self)), np.diff(self.first_run, append=len(filled)))
+        self._index(labels.shape, edges[filled], np.diff(edges, append=flat.size)[filled], flat[edges[filled]])
+
+    @classmethod
+    def of_runs(cls, shape: tuple[int, ...], starts: np.ndarray, lengths: np.ndarray, ids: np.ndarray) -> "Regions":
+        """From flat indices that rise within each id. The label image is made only if it is asked for."""
+        regions = cls.__new__(cls)
+        regions._index(shape, starts, lengths, ids)
+        return regions
+
+    def _index(self, shape: tuple[int, ...], starts: np.ndarray, lengths: np.ndarray, ids: np.ndarray) -> None:
+        order = np.argsort(ids, kind="stable")
+        self.shape, self.run_start, self.run_length = (shape[0], shape[1]), starts[order], lengths[order]
+        self.run_row, self.run_col = np.divmod(self.run_start, shape[1])
+        self.first_run = group_starts(ids[order])
+        self.ids = ids[order[self.first_run]]
+        self.run_owner = np.repeat(np.arange(len(self)), np.diff(self.first_run, append=len(order)))
         self.area = self.total(self.run_length)
         self.top = self.run_row[self.first_run]
         self.bottom = np.maximum.reduceat(self.run_row, self.first_run) + 1
         self.left = np.minimum.reduceat(self.run_col, self.first_run)
         self.right = np.maximum.reduceat(self.run_col + self.run_length, self.first_run)
 
+    @property
+    def size(self) -> int:
+        """Of the image, in pixels."""
+        return self.shape[0] * self.shape[1]
+
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.to_image(self.ids)
 
     def total(self, per_run: np.ndarray) -> np.ndarray:
         return np.add.reduceat(per_run, self.first_run)
@@ -75,17 +95,20 @@ class Regions:
 
     def to_image(self, values: np.ndarray) -> np.ndarray:
         """An image in which each object holds its value, and the rest is 0."""
-        image = np.zeros(self.labels.size, values.dtype)
-        image[self.pixels] = np.repeat(values, self.area)
-        return image.reshape(self.labels.shape)
+        image, same_size = np.zeros(self.shape, values.dtype), f"u{values.itemsize}"  # so that few versions compile
+        fill_runs(
+            self.run_start, self.run_length, values[self.run_owner].view(same_size), image.ravel().view(same_size)
+        )
+        return image
+
+    def mask(self) -> np.ndarray:
+        return self.to_image(np.ones(len(self), bool))
 
     def subset(self, keep: np.ndarray) -> "Regions":
         if keep.all():
             return self
-        # Only the kept runs are listed pixel by pixel: a dropped region may be the whole background.
-        runs, flat = keep[self.run_owner], np.zeros(self.labels.size, self.ids.dtype)
-        flat[ranges(self.run_start[runs], self.run_length[runs])] = np.repeat(self.ids[keep], self.area[keep])
-        return Regions(flat.reshape(self.labels.shape))
+        runs = keep[self.run_owner]
+        return Regions.of_runs(self.shape, self.run_start[runs], self.run_length[runs], self.ids[self.run_owner[runs]])
 
     @cached_property
     def row(self) -> np.ndarray:
@@ -112,7 +135,7 @@ class Regions:
 
     @cached_property
     def on_border(self) -> np.ndarray:
-        height, width = self.labels.shape
+        height, width = self.shape
         return (self.top == 0) | (self.left == 0) | (self.bottom == height) | (self.right == width)
 
     @cached_property

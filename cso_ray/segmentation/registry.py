@@ -4,7 +4,6 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from cso_ray.segmentation import local_outline
 from cso_ray.segmentation.segmenter import Outline, Segmenter
 from cso_ray.settings.segmentation import SegmentationSettings
 
@@ -17,5 +16,7 @@ def segmenter_for(settings: SegmentationSettings, *fitted: Any) -> Segmenter:
 
 def outliner_for(settings: SegmentationSettings) -> Callable[..., Outline | None]:
     """How one labelled object is outlined: by the segmenter's own `outline`, if it has one."""
+    from cso_ray.segmentation import local_outline
+
     name = "threshold" if settings.segmenter == "auto" else settings.segmenter  # a run on masks has chosen none
     return getattr(import_module(f"cso_ray.segmentation.{name}"), "outline", local_outline.outline)

@@ -18,7 +18,6 @@ from cso_ray.io.labels import Label
 from cso_ray.io.masks import Mask, read_masks
 from cso_ray.io.pictures import Header, Origin, Picture, pages_of
 from cso_ray.io.sources import Source
-from cso_ray.segmentation.mask import MaskSegmenter
 from cso_ray.segmentation.outlines import Outlines
 from cso_ray.segmentation.regions import Regions
 from cso_ray.segmentation.registry import outliner_for, segmenter_for
@@ -138,6 +137,8 @@ def find_objects(method: Method, item: ObjectsInput, hints: Hints) -> list[Findi
         assert picture
         settings, examples = item.guided(page, picture, method)
         if mask:
+            from cso_ray.segmentation.mask import MaskSegmenter
+
             segmenter: Segmenter = MaskSegmenter(settings, mask, picture.name, picture.orientation)
         elif method.prototypes:
             proposals, _ = (hints.proposals or {}).get(page, (None, ()))

@@ -110,12 +110,12 @@ def test_any_small_picture_gets_unbroken_numbers(pixels):
 
 def test_a_sheet_needs_no_heavy_import(letters):
     code = f"""
-import sys, numpy, PIL.Image, scipy.ndimage
-needed = set(sys.modules)
+import sys, numpy, PIL.Image
 from cso_ray.settings.segmentation import SegmentationSettings
 from cso_ray.segmentation.threshold import ThresholdSegmenter
 pixels = numpy.atleast_3d(PIL.Image.open({str(letters)!r}))
 print(ThresholdSegmenter(SegmentationSettings())(pixels).labels.max())
-print(*{{"skimage", "numba", "scipy.spatial", "scipy.sparse"}} & set(sys.modules) - needed)
+print(*{{"skimage", "numba", "scipy"}} & set(sys.modules))
 """
+    subprocess.check_output([sys.executable, "-c", code])  # compiles the kernels
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["12"]

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from cso_ray.segmentation.morphology import components, dilate, erode, find_holes
+from cso_ray.segmentation.morphology import blur, components, dilate, erode, find_holes
 from cso_ray.segmentation.threshold.colour import colour_distance, departure, may_be_shadow, rms
 from cso_ray.settings.segmentation import SegmentationSettings
 
@@ -112,7 +111,7 @@ class _Fit(NamedTuple):
     def dish_on(self, table: np.ndarray, max_share: float) -> np.ndarray | None:
         """Where the table holds a plain dish or page with things on it, or wells too large to be objects, fit that."""
         off_table = self.distance(table) > 1
-        things = components(off_table | (find_holes(off_table).labels > 0))
+        things = components(off_table | (find_holes(off_table).mask()))
         large = things.area > min(DISH_SHARE * things.area.sum(), max_share * off_table.size)
         area = things.area[large].sum()
         if area <= max(DISH_AREA * off_table.size, DISH_SHARE * things.area.sum()):
@@ -146,7 +145,9 @@ class _Fit(NamedTuple):
         """Bend the surface towards the samples that are near it."""
         for _ in range(BEND_ROUNDS):
             weight = self.weights(surface)
-            surface = surface + _blur(weight * (self.samples - surface)) / (_blur(weight) + LEAST_WEIGHT)
+            surface = surface + blur(weight * (self.samples - surface), BEND_SIGMA) / (
+                blur(weight, BEND_SIGMA) + LEAST_WEIGHT
+            )
         return surface
 
     def add_shadows(self, surface: np.ndarray) -> np.ndarray:
@@ -161,7 +162,9 @@ class _Fit(NamedTuple):
             if len(rim) and np.quantile(rim, SHADOW_RIM_QUANTILE) > soft:
                 shadow = inside & (lighter > SHADOW_LIMIT * np.quantile(lighter[inside], SHADOW_QUANTILE))
                 known, change = 1.0 * (shadow | bare), (self.samples - surface) * shadow
-                pull, weight = (_blur(grid, SHADOW_SIGMA) + BRIDGE_WEIGHT * _blur(grid) for grid in (change, known))
+                pull, weight = (
+                    blur(grid, SHADOW_SIGMA) + BRIDGE_WEIGHT * blur(grid, BEND_SIGMA) for grid in (change, known)
+                )
                 surface = surface + pull / (weight + 1e-9)
         return surface
 
@@ -172,10 +175,6 @@ class _Fit(NamedTuple):
 def _closeness(distance: np.ndarray) -> np.ndarray:
     """Tukey's biweight: 1 on the surface, 0 from a distance of 1 on."""
     return np.maximum(1 - distance**2, 0) ** 2
-
-
-def _blur(grid: np.ndarray, sigma: float = BEND_SIGMA) -> np.ndarray:
-    return ndimage.gaussian_filter(grid, sigma, axes=(-2, -1))
 
 
 def _interpolated(grid: np.ndarray, places: np.ndarray, length: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Pictures without objects, in which a threshold still finds the strongest haze or JPEG artefacts."""
 
 import numpy as np
-from scipy import ndimage
 
 from cso_ray.segmentation.morphology import downscale, erode
 from cso_ray.segmentation.regions import Regions
@@ -27,6 +26,8 @@ def is_blank(pixels: np.ndarray, contrast: ContrastMap, regions: Regions) -> boo
         return True
     if contrast.noise < HAZE_NOISE * peak:
         return False
+    from scipy import ndimage  # slow to import, and seldom needed
+
     step = int(np.clip(typical(regions, regions.chord) / STEPS_PER_CHORD, 1, WIDEST_STEP))
     slope = rms(ndimage.gaussian_gradient_magnitude(downscale(pixels, step * contrast.factor), 1, axes=(1, 2)))
     inside = downscale(regions.labels[..., None] > 0, step)[0] >= 0.5

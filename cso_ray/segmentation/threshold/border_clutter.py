@@ -17,12 +17,12 @@ ROUND_OVALITY, OVAL_ASPECT = 0.97, 1.5  # a small region that is this round is a
 
 def border_clutter(regions: Regions, contrast: ContrastMap) -> np.ndarray:
     """Which regions are the table or a rim, or the small, faint or outer clutter beside them."""
-    large = regions.area > LARGE_AREA * regions.labels.size
+    large = regions.area > LARGE_AREA * regions.size
     outer = _table(regions, large) | _rims(regions, large)
     if outer.all() or not outer.any():
         return np.zeros(len(regions), bool)
     frame = regions.to_image(outer)
-    visible = contrast.visible() | (regions.labels > 0)
+    visible = contrast.visible() | (regions.mask())
     zones = components(visible | dilate(frame, max(frame.shape) // FRINGE_PARTS))
     fringe = regions.peak(zones.to_image(zones.peak(frame) > 0)) > 0
     inner = regions.subset(~(outer if fringe.all() else fringe))
@@ -49,7 +49,7 @@ def _table(regions: Regions, large: np.ndarray) -> np.ndarray:
 
 def _rims(regions: Regions, large: np.ndarray) -> np.ndarray:
     """Regions whose convex holes, such as dishes or wells, cover much of the picture and hold other regions."""
-    rims = large & (regions.extent**2 > RIM_AREA * regions.labels.size)
+    rims = large & (regions.extent**2 > RIM_AREA * regions.size)
     for index in np.flatnonzero(rims):
         holes = find_holes(regions.labels == regions.ids[index])
         inside = holes.to_image(holes.solidity > TRAY_SOLIDITY)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from cso_ray.segmentation.morphology import are_broad, dilate, downscale
 from cso_ray.segmentation.threshold.background import RANGE_QUANTILES, Background
@@ -53,6 +52,8 @@ def measure_contrast(
     level, (base, floor) = _otsu(image), _noise(image[bare], hidden)
     # Smoothing would blot out thin strokes, so only broad objects get it.
     if base + floor > NOISY * level and any(are_broad(image > times * level) for times in BROAD_LEVELS):
+        from scipy import ndimage  # slow to import, and seldom needed
+
         image = ndimage.gaussian_filter(image, 1, truncate=2)
         level, (base, floor) = _otsu(image), _noise(image[bare], hidden)
     image -= base

@@ -68,7 +68,7 @@ class Edges:
 
     def outlines(self, pieces: Regions, covered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The relative sharpness of each piece's outline where it is not covered, and the share that is not."""
-        rim = ~erode(pieces.labels > 0, 1).ravel()[pieces.pixels]
+        rim = ~erode(pieces.mask(), 1).ravel()[pieces.pixels]
         free = rim & ~covered.ravel()[pieces.pixels]
         sharpness = np.zeros(len(free), np.float32)
         sharpness[free] = self._sharpness(pieces, free)

@@ -1,9 +1,8 @@
 """Written and printed marks: telling them from solid objects, and joining the parts of one."""
 
 import numpy as np
-from scipy import ndimage
 
-from cso_ray.segmentation.morphology import DisjointSets, find_holes, round_bodies
+from cso_ray.segmentation.morphology import DisjointSets, distances, find_holes, round_bodies
 from cso_ray.segmentation.regions import Regions, ranges
 from cso_ray.segmentation.threshold.outliers import SLENDER, typical
 
@@ -68,10 +67,10 @@ def _is_stroke(regions: Regions, index: int) -> bool:
         return bool(major[0] > SLENDER * minor[0] + 1 and alone.ovality[0] < BAR_OVALITY)
     holes = find_holes(mask)
     if len(holes):  # glints would make a clump of round bodies look thin
-        glints = (holes.area < ndimage.distance_transform_edt(mask).max() ** 2) & (holes.ovality > GLINT_OVALITY)
+        glints = (holes.area < distances(mask).max() ** 2) & (holes.ovality > GLINT_OVALITY)
         mask |= holes.to_image(glints)
     count, share = round_bodies(mask)
-    fat = share * regions.area[index] > FATTEST_STROKE * regions.labels.size
+    fat = share * regions.area[index] > FATTEST_STROKE * regions.size
     thin = share * regions.area[index] < THIN_DISC  # pixel steps alone would make bodies of it
     slim = share < STROKE_DISC or alone.ovality[0] < STROKE_OVALITY
     return bool(slim and (thin or count * share < STROKE_DISCS) and not fat)

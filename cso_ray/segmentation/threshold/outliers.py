@@ -17,7 +17,7 @@ SHAPE_SAMPLE, LEAST_REPEATS, REPEAT_SHARE = 100, 3, 0.2  # a shape recurs if so 
 def typical(regions: Regions, values: np.ndarray) -> float:
     """The median of a value per region, weighted by area so that dust counts for little."""
     # Cap each weight at the fifth largest area, so that one huge region cannot set the median.
-    cap = max(np.sort(regions.area)[-CAP_RANK:][0], LARGE_AREA * regions.labels.size)
+    cap = max(np.sort(regions.area)[-CAP_RANK:][0], LARGE_AREA * regions.size)
     order = np.argsort(values, kind="stable")
     weight = np.cumsum(np.minimum(regions.area, cap)[order])
     return float(values[order[np.searchsorted(weight, weight[-1] / 2)]])
@@ -38,7 +38,7 @@ def debris(regions: Regions, contrast: np.ndarray, kind: str) -> np.ndarray:
     sizes = np.sort(regions.area)
     tiny, low, high = (np.searchsorted(sizes, regions.area * ratio) for ratio in PEER_AREAS)
     has_peers = high - low >= np.maximum(LEAST_PEERS, PEERS_PER_SMALLER * (low - tiny))
-    return small & ~(compact & (has_peers | (regions.area > NOTABLE_AREA * regions.labels.size)))
+    return small & ~(compact & (has_peers | (regions.area > NOTABLE_AREA * regions.size)))
 
 
 def repeated(regions: Regions, among: np.ndarray) -> np.ndarray:

@@ -35,7 +35,7 @@ def assess(found: Candidates, contrast: ContrastMap, kind: str) -> Quality:
         return Quality(None, "all that stood out was as faint as haze or noise")
     if not len(regions):
         return Quality(np.inf, "every candidate had to be dropped") if dropped else Quality(None)
-    huge = regions.area > HUGE_AREA * regions.labels.size
+    huge = regions.area > HUGE_AREA * regions.size
     if huge.any() and (regions.solidity[huge] < RAGGED).any():
         return Quality(np.inf, "one ragged region covers much of the picture")
     tones = regions.mean(contrast.image) + 1

@@ -21,14 +21,14 @@ GRID_AREA, CELL_AREA, OUTSIDE_SHARE = 0.45, 1.5, 0.75  # of the picture; of a ty
 
 def long_and_thin(regions: Regions) -> np.ndarray:
     """Which regions are thin, yet run across most of the picture."""
-    height, width = regions.labels.shape
+    height, width = regions.shape
     long = (regions.bottom - regions.top > LINE_SPAN * height) | (regions.right - regions.left > LINE_SPAN * width)
     long &= regions.extent > LINE_LENGTH * max(height, width)
     return long & (2 * regions.area < LINE_WIDTH * regions.extent * regions.perimeter) if long.any() else long
 
 
 def drop_ruled_lines(found: Candidates, contrast: ContrastMap) -> None:
-    mask = found.regions.labels > 0
+    mask = found.regions.mask()
     # Faint lines break up at the objects' threshold, so they are traced at a lower one.
     faint = contrast.visible()
     traces = components(mask | faint) if (faint & ~dilate(mask, 1)).any() else found.regions
@@ -56,9 +56,7 @@ def _remnants(pieces: Regions) -> np.ndarray:
     """What is left of curved lines, such as the rim of a dish: slim, and far longer or thinner than the rest."""
     thickness = 2 * pieces.area / np.maximum(pieces.perimeter, 1)
     sizeable = pieces.area >= SIZEABLE * typical(pieces, pieces.area)
-    long = pieces.extent > max(
-        REMNANT_SPAN * max(pieces.labels.shape), REMNANT_LONGER * np.median(pieces.extent[sizeable])
-    )
+    long = pieces.extent > max(REMNANT_SPAN * max(pieces.shape), REMNANT_LONGER * np.median(pieces.extent[sizeable]))
     thin = thickness < REMNANT_THINNER * np.median(thickness[sizeable])
     return (thickness < REMNANT_WIDTH * pieces.extent) & (long | thin)
 

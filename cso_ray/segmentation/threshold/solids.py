@@ -15,7 +15,7 @@ OPEN_CONTRAST, OPEN_AREA = THRESHOLD / 12, 0.06  # a hole stays open if it is th
 
 
 def form_solids(regions: Regions, contrast: ContrastMap, settings: SegmentationSettings) -> Regions:
-    mask = regions.labels > 0
+    mask = regions.mask()
     holes = find_holes(mask)
     own = _own_holes(mask, holes, contrast)
     if own.any():
@@ -32,7 +32,7 @@ def _own_holes(mask: np.ndarray, holes: Regions, contrast: ContrastMap) -> np.nd
     """Which holes lie in one object. The gaps between several must stay open, to show where they part."""
     if not len(holes):
         return np.zeros(0, bool)
-    wholes = components(mask | (holes.labels > 0))
+    wholes = components(mask | (holes.mask()))
     in_one = holes.peak(wholes.to_image(wholes.solidity >= CONVEX)) > 0
     oval = (holes.ovality > OVAL_HOLE) & (holes.area > OVAL_PIXELS)
     return in_one | oval | (holes.area < PINHOLE_PIXELS) | (holes.mean(contrast.image) > PALE_HOLE)

@@ -1,9 +1,8 @@
 """Parting objects that touch: at clear necks first, then by weaker signs where a region is too large to be one."""
 
 import numpy as np
-from scipy import ndimage
 
-from cso_ray.segmentation.morphology import DisjointSets, components, dilate
+from cso_ray.segmentation.morphology import DisjointSets, components, dilate, distances
 from cso_ray.segmentation.regions import Regions, group_starts
 from cso_ray.segmentation.threshold.outliers import repeated, typical
 
@@ -28,7 +27,9 @@ def split_touching(regions: Regions, *, always: bool) -> Regions:
     suspect = _suspects(regions)
     if not suspect.any():
         return regions
-    depth = ndimage.gaussian_filter(_distances(regions.labels), DEPTH_SIGMA, output=np.float32)
+    from scipy import ndimage  # slow to import, and most pictures have nothing to cut
+
+    depth = ndimage.gaussian_filter(distances(regions.labels), DEPTH_SIGMA, output=np.float32)
     if always:
         return _cut_clumps(_cut_at_necks(regions, suspect, depth, FAINT_NECK), depth, np.zeros(0))
     kinds = regions.ids[repeated(regions, regions.solidity < CONCAVE)]
@@ -36,16 +37,6 @@ def split_touching(regions: Regions, *, always: bool) -> Regions:
     suspect = _suspects(regions) & ~np.isin(regions.ids, kinds)
     regions = _cut_at_necks(regions, suspect, depth, ROUND_NECK, roundness=ROUND_DISCS)
     return _cut_clumps(regions, depth, kinds)
-
-
-def _distances(labels: np.ndarray) -> np.ndarray:
-    """The Euclidean distance transform. SciPy's own last step would need nearly three times the memory."""
-    offsets = ndimage.distance_transform_edt(labels, return_distances=False, return_indices=True)
-    offsets[0] -= np.arange(labels.shape[0])[:, None]
-    offsets[1] -= np.arange(labels.shape[1])
-    squares = np.einsum("aij,aij->ij", offsets, offsets, dtype=np.float32, casting="same_kind")  # exact to 4096 pixels
-    del offsets
-    return np.sqrt(squares, dtype=float)
 
 
 def _cut_clumps(regions: Regions, depth: np.ndarray, spared: np.ndarray) -> Regions:
@@ -109,7 +100,7 @@ def _bodies(
     Each body needs an area of `least`, and a disc in each must together cover the share `roundness` of their region.
     A region that stays whole gets 0.
     """
-    from skimage.segmentation import watershed  # slow to import, and most pictures have nothing to cut
+    from skimage.segmentation import watershed
 
     inside = regions.to_image(chosen)
     depth = depth * inside
@@ -156,7 +147,7 @@ def _divide(regions: Regions, counts: np.ndarray) -> Regions:
     clumps = regions.subset(counts > 0)
     counts = counts[counts > 0]
     owner = np.repeat(np.arange(len(clumps)), clumps.area)
-    rows, cols = np.divmod(clumps.pixels, regions.labels.shape[1])
+    rows, cols = np.divmod(clumps.pixels, regions.shape[1])
     place = (cols - clumps.col[owner]) + 1j * (rows - clumps.row[owner])
     # Start from equal slices across the long axis, whose angle is half that of the summed squares.
     axis = np.sqrt(np.add.reduceat(place**2, group_starts(owner)))
