@@ -188,13 +188,14 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
 
     def _start(self, samples: np.ndarray, weights: np.ndarray | None, k: int, settings: SearchSettings) -> Any:
         """The first centres of each restart, or None to leave them to the search."""
-        init, rng = self.init, np.random.RandomState(settings.seed % 2**32)
+        init = self.init
         if isinstance(init, str) and init not in ("k-means++", "random"):
             raise InputError(f"init cannot be {init!r}: it should be 'k-means++', 'random', an array or a function.")
         if (isinstance(init, str) and init == "k-means++") or k > len(samples):
             return None
         if settings.algorithm != "cso":
             raise InputError(f"The algorithm {settings.algorithm!r} has its own start, so it takes no init.")
+        rng = np.random.RandomState(settings.seed % 2**32)
         if isinstance(init, str):
             odds = as_problem(samples, weights, k, True).weights if weights is not None else 1.0
             with np.errstate(divide="ignore"):
@@ -229,7 +230,8 @@ class CatSwarmClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clus
 
     def _samples(self, X: Any, reset: bool) -> np.ndarray:
         # The solver finds NaN and infinity in a pass that it makes anyway.
-        return validate_data(self, X, dtype="numeric", ensure_all_finite=False, reset=reset)
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size > 0
+        return validate_data(self, X, reset=reset, skip_check_array=is_plain, dtype="numeric", ensure_all_finite=False)
 
     def _local_runtime(self) -> Runtime:
         return Runtime(LocalPool(_thread_limit() if self.n_jobs is None else self._workers()))

@@ -23,6 +23,7 @@ class Identities:
 
     def __init__(self) -> None:
         self._listing = cache(lambda url: etags(url, depth=1))
+        self._version = cache(disk_version)
         self._status = cache(self._read_status)
         self._content = cache(self._read_content)
 
@@ -44,20 +45,20 @@ class Identities:
 
     def forget(self) -> None:
         """Look again: the batch has written files that later jobs read."""
-        for remembered in self._listing, self._status, self._content:
+        for remembered in self._listing, self._version, self._status, self._content:
             remembered.cache_clear()
 
     def _read_status(self, location: str) -> tuple[int | str, ...]:
         if is_url(location):
             return 0, self._listing(location.rpartition("/")[0]).get(location, "")
-        version = disk_version(location)
+        version = self._version(location)
         return (version.size, version.modified, version.status_changed) if version else (0,)
 
     def _read_content(self, location: str) -> object:
         if is_url(location):
             return self._status(location)
         try:
-            return Source(location, location, "").digest()
+            return Source(location, location, "", version=self._version(location)).digest()
         except InputError:
             return None  # The job itself will tell why.
 

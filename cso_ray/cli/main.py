@@ -99,6 +99,7 @@ def main() -> None:
     # Imports make many objects and no garbage, so collecting as usual, and at exit, only takes time.
     gc.set_threshold(200_000)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # spares a scan of every installed package
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # jobs use one anyway, and idle ones spin at the start
     end_cleanly_on_sigterm()
     try:
         status = run()

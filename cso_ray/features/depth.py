@@ -1,9 +1,9 @@
 """Which value is white, so that pictures of different bit depths are compared on one scale."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,9 +71,13 @@ class Whites:
         ]
 
 
-def depth_rows(picture: Picture, count: int) -> np.ndarray:
-    """The part "depth" of the description of `count` things in a picture."""
-    return np.full(count, np.array((*picture.depth(), picture.is_deep_pgm), _ROW))
+def depth_of(picture: Picture) -> tuple[Any, ...]:
+    return *picture.depth(), picture.is_deep_pgm
+
+
+def depth_rows(depths: Sequence[tuple[Any, ...]]) -> np.ndarray:
+    """The part "depth" of a description."""
+    return np.array(list(depths), _ROW)
 
 
 def on_one_scale(description: Description, known: Whites | None) -> tuple[Description, Whites, list[str]]:

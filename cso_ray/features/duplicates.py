@@ -35,14 +35,17 @@ def originals(signatures: np.ndarray, aspects: np.ndarray) -> np.ndarray:
     order = np.argsort(np.concatenate([_patterns(part)[0] @ _TILT for part in _windows(signatures, 1)]))
     for rows in _windows(order, 2):
         patterns, levels = _patterns(signatures[rows])
-        coarse = patterns.reshape(len(rows), _SIDE // 2, 2, _SIDE // 2, 2, 3).sum(axis=(2, 4, 5))
-        near = nearest_rows(coarse := coarse.reshape(len(rows), -1), coarse, _CANDIDATES + 1)[0]
-        for other in near.T:
-            is_copy = np.linalg.norm(patterns - patterns[other], axis=1) < _NEAR
-            is_copy &= np.abs(levels - levels[other]).max(axis=1) < _SAME_LEVEL
-            is_copy &= np.abs(np.log(aspects[rows] / aspects[rows[other]])) < _SAME_ASPECT
-            pairs = np.sort([rows[is_copy], rows[other[is_copy]]], axis=0)
-            np.minimum.at(found, pairs[1], pairs[0])
+        halved = patterns.reshape(len(rows), _SIDE // 2, 2, -1).sum(axis=2)
+        coarse = (halved.reshape(-1, 6) @ np.ones(6, np.float32)).reshape(len(rows), -1)
+        near, squares = nearest_rows(coarse, coarse, _CANDIDATES + 1)
+        # A sum of 12 values multiplies a squared distance by 12 at most, so farther pairs are no copies.
+        own, rank = np.nonzero((squares < 12 * _NEAR**2) & (near != np.arange(len(rows))[:, None]))
+        other = near[own, rank]
+        is_copy = np.linalg.norm(patterns[own] - patterns[other], axis=1) < _NEAR
+        is_copy &= np.abs(levels[own] - levels[other]).max(axis=1) < _SAME_LEVEL
+        is_copy &= np.abs(np.log(aspects[rows[own]] / aspects[rows[other]])) < _SAME_ASPECT
+        pairs = np.sort([rows[own[is_copy]], rows[other[is_copy]]], axis=0)
+        np.minimum.at(found, pairs[1], pairs[0])
     while (found != found[found]).any():
         found = found[found]
     return np.where(found == np.arange(len(found)), -1, found)
@@ -55,8 +58,8 @@ def _windows(rows: np.ndarray, overlap: int) -> list[np.ndarray]:
 
 def _patterns(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each signature without its mean colour and at about unit length, and the log of that colour."""
-    pixels = signatures.reshape(len(signatures), -1, 3).astype(np.float32)
-    means = np.einsum("npc->nc", pixels) / _SIDE**2
-    patterns = (pixels - means[:, None]).reshape(len(pixels), -1)
-    lengths = np.maximum(np.linalg.norm(patterns, axis=1, keepdims=True), _LEAST_CONTRAST * patterns.shape[1] ** 0.5)
-    return patterns / lengths, np.log(means + _LEAST_CONTRAST)
+    patterns, channels = signatures.astype(np.float32), np.tile(np.eye(3, dtype=np.float32), _SIDE**2)
+    means = patterns @ channels.T / _SIDE**2
+    patterns -= means @ channels
+    patterns /= np.sqrt(np.vecdot(patterns, patterns)).clip(_LEAST_CONTRAST * patterns.shape[1] ** 0.5)[:, None]
+    return patterns, np.log(means + _LEAST_CONTRAST)

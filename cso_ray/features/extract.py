@@ -13,7 +13,7 @@ from types import ModuleType
 import numpy as np
 
 from cso_ray.features.crops import Cutter, Objects
-from cso_ray.features.depth import depth_rows
+from cso_ray.features.depth import depth_of, depth_rows
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.features.shape import ImageMoments
 from cso_ray.io.pictures import Picture
@@ -74,7 +74,7 @@ def describe(
         whole = {name: rows for name, rows in whole.items() if name in piece}
         for name, rows in whole.items():
             rows[first : first + size] = piece[name]
-    return whole | {"depth": depth_rows(picture, len(ids))}
+    return whole | {"depth": depth_rows([depth_of(picture)]).repeat(len(ids))}
 
 
 def joined(descriptions: Sequence[Description]) -> Description:

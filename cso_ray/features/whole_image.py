@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from cso_ray.features import deep, duplicates
 from cso_ray.features.crops import rim_median
-from cso_ray.features.depth import depth_rows
+from cso_ray.features.depth import depth_of, depth_rows
 from cso_ray.features.extract import compared_view, describe, joined
 from cso_ray.features.parameters import Description, FeatureParameters
 from cso_ray.io.pictures import Header, Picture
@@ -33,7 +33,7 @@ class Tile(NamedTuple):
     aspect: float
     pixels: np.ndarray
     factor: float  # by which it is smaller than the stored picture
-    depth: np.ndarray
+    depth: tuple[Any, ...]
     rgb: np.ndarray  # as it is shown
     views: list[Image.Image]  # for the network
 
@@ -44,7 +44,7 @@ class Tile(NamedTuple):
         rgb = picture.shown(downscale(picture.opaque())[0] if parameters.channels else pixels)
         views = deep.views_of(view.display(), parameters) if "deep" in parameters.names else []
         aspect, reduced = view.pixels.shape[1] / view.pixels.shape[0], factor * picture.reduction
-        depth = depth_rows(view, 1)
+        depth = depth_of(view)
         return cls(picture.header(), picture.stem, view.channels, aspect, pixels, reduced, depth, rgb, views)
 
 
@@ -83,7 +83,7 @@ def describe_tiles(tiles: Sequence[Tile], plain: bool, parameters: FeatureParame
     places, stacks = zip(*_stacks(shown), strict=True)
     description["signature"] = np.vstack(list(map(duplicates.signatures_of, stacks)))[np.concatenate(places).argsort()]
     description["aspect"] = np.array([tile.aspect for tile in tiles])
-    return description | {"tones": tones(shown), "depth": np.concatenate(depths)}
+    return description | {"tones": tones(shown), "depth": depth_rows(depths)}
 
 
 def _describe_sheet(

@@ -10,6 +10,8 @@ from typing import IO, Any, NamedTuple, cast
 from cso_ray.errors import InputError
 from cso_ray.io.storage import CHANGED, as_input_error, is_url, open_store
 
+_SMALL = 2**16  # bytes
+
 
 class Version(NamedTuple):
     """The state of the file at a location, as far as that shows without reading it."""
@@ -73,13 +75,28 @@ class Source:
             return file
 
     def read(self) -> bytes:
-        with as_input_error(f"{self.name} cannot be read"), self.open() as file:
-            return file.read()
+        with as_input_error(f"{self.name} cannot be read"):
+            if self.is_on_disk and not self.checksum and self.version and self.version.size < _SMALL:
+                return self._read_small()
+            with self.open() as file:
+                return file.read()
+
+    def _read_small(self) -> bytes:
+        """A file object makes twice the system calls, and threads that read many files queue at each."""
+        descriptor = os.open(self.location, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            content = b"".join(iter(lambda: os.read(descriptor, _SMALL), b""))
+            self.require(Version.on_disk(self.location, os.fstat(descriptor)))
+            return content
+        finally:
+            os.close(descriptor)
 
     def digest(self) -> str:
         """The SHA-256 of its bytes, or its ETag in a bucket."""
         if is_url(self.location) and self.version:
             return str(self.version.modified)
+        if self.version and self.version.size < _SMALL:
+            return sha256(self.read()).hexdigest()
         with as_input_error(f"{self.name} cannot be read"), self.open() as file:
             return file_digest(cast(Any, file), "sha256").hexdigest()
 

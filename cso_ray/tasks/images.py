@@ -1,10 +1,12 @@
 """`images`: whole pictures, sorted into classes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -27,7 +29,7 @@ from cso_ray.model.dendrogram import draw
 from cso_ray.model.fit import fit, predict
 from cso_ray.model.labels import Labelled
 from cso_ray.model.models import PictureModel
-from cso_ray.parallel.parts import Parts
+from cso_ray.parallel.parts import Parts, sources_in
 from cso_ray.parallel.pool import Pool
 from cso_ray.parallel.runtime import Runtime
 from cso_ray.settings.images import ImagesSettings
@@ -41,10 +43,11 @@ from cso_ray.tasks.scoring import score_images
 
 MAX_IMAGES = 1_000_000
 
-_LARGEST_GROUP = 64
+_USUAL_GROUP, _LARGEST_GROUP, _SMALL_FILE = 64, 256, 8192  # files described together; bytes
 _SAMPLED_FOR_BACKGROUND = 7
 _MOST_KEPT_THUMBNAILS = 1000
 _DECODED_SIDE = 256
+_decoding_small_files = Lock()  # it is nearly all the interpreter's work, so two threads only hinder each other
 
 
 @dataclass(kw_only=True, eq=False)
@@ -184,7 +187,7 @@ def _describe_all(
     origins: list[Origin], plain: bool, kept: KeptWork, runtime: Runtime, parameters: FeatureParameters
 ) -> tuple[list[Scene], list[Header], dict[int, np.ndarray], Description, list[Failure]]:
     # Groups do not depend on the number of workers, so that no rounding does.
-    size = min(1 + len(origins) // 16, _LARGEST_GROUP)
+    size = min(1 + len(origins) // 16, _LARGEST_GROUP if _are_small(origins) else _USUAL_GROUP)
     groups = [tuple(origins[first : first + size]) for first in range(0, len(origins), size)]
     stage = "Describing pictures" if parameters.by == "deep" else "Reading pictures"
     work = partial(kept.map, stage, _describe_group, (fetch_network(parameters), plain))
@@ -214,20 +217,26 @@ def _describe_all(
     return scenes, headers, thumbnails, joined(descriptions), failures
 
 
+def _are_small(origins: Sequence[Origin]) -> bool:
+    sources = sources_in(tuple(origins[:: len(origins) // _USUAL_GROUP + 1]))
+    return all(source.version and source.version.size < _SMALL_FILE for source in sources)
+
+
 def _describe_group(
     parameters: FeatureParameters, plain: bool, origins: tuple[Origin, ...], is_shown: bool = False
 ) -> tuple[list[_File | Failure], list[Description]]:
     """Describe the pictures of a few inputs. One is at full size at a time."""
     files: list[_File | Failure] = []
     tiles: list[Tile] = []
-    for origin in origins:
-        try:
-            pictures = pages_of(origin, None if "size" in parameters.by else _DECODED_SIDE)
-            own = [Tile.of(picture, parameters) for picture in pictures]
-            small = [thumbnail(tile.rgb) for tile in own] if is_shown else []
-            files.append(_File([(tile.header, tile.stem) for tile in own], small))
-            tiles += own
-        except InputError as error:
-            files.append(Failure(origin.name, str(error)))
+    with _decoding_small_files if _are_small(origins) else nullcontext():
+        for origin in origins:
+            try:
+                pictures = pages_of(origin, None if "size" in parameters.by else _DECODED_SIDE)
+                own = [Tile.of(picture, parameters) for picture in pictures]
+                small = [thumbnail(tile.rgb) for tile in own] if is_shown else []
+                files.append(_File([(tile.header, tile.stem) for tile in own], small))
+                tiles += own
+            except InputError as error:
+                files.append(Failure(origin.name, str(error)))
     firsts = range(0, len(tiles), _LARGEST_GROUP)
     return files, [describe_tiles(tiles[first : first + _LARGEST_GROUP], plain, parameters) for first in firsts]

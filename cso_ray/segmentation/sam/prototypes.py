@@ -33,7 +33,7 @@ class _Rule(NamedTuple):
     """The share of an outline's score that is replaced by the mean of its kind."""
     recurrence: float
     share: float
-    count: float = 0
+    crowding: float = 0
     """Per log odds that a leading outline is an object, and per log of the objects in a picture; see `_prior`."""
     nearest_example: float = 0
     all_examples: float = 0
@@ -181,7 +181,7 @@ def _prior(sample: Sequence[Proposals], draft: Prototypes) -> float:
     leading = [own[proposals.without_overlaps(own, -np.inf)] for proposals, own in zip(sample, scores, strict=True)]
     chances, rule = expit(np.concatenate(leading)), draft._rule
     odds = logit(chances.mean().clip(0.01, 0.99)) - logit(_USUAL_SHARE)
-    prior = rule.share * odds + rule.count * np.log(max(chances.sum() / len(sample), 1) / _USUAL_COUNT)
+    prior = rule.share * odds + rule.crowding * np.log(max(chances.sum() / len(sample), 1) / _USUAL_COUNT)
     return float(np.clip(prior, -_MOST_PRIOR, _MOST_PRIOR))
 
 
