@@ -19,6 +19,7 @@ STORED = Path(__file__).parent / "format_2"
         ("letters", "letters.png", "objects.csv", []),
         ("taught", "solids.png", "objects.csv", ["--pixel-size", "0.5", "--unit", "mm"]),
         ("networks", "solids.png", "objects.csv", []),
+        ("examples", "solids.png", "objects.csv", []),
         ("images", "cells", "images.csv", []),
         ("table", "rows.csv", "rows.csv", []),
     ],

@@ -32,7 +32,7 @@ class _Rule(NamedTuple):
     kind: float
     """The share of an outline's score that is replaced by the mean of its kind."""
     recurrence: float
-    share: float
+    share: float = 0
     crowding: float = 0
     """Per log odds that a leading outline is an object, and per log of the objects in a picture; see `_prior`."""
     nearest_example: float = 0
@@ -43,12 +43,13 @@ class _Rule(NamedTuple):
     """The cost per unit of log area outside the examples' range."""
 
 
-_ALONE = _Rule(WEIGHTS, 2.45, 0.81, 0.88, 0.61, 0.78, 0.69, 0.4)
+_ALONE = _Rule(WEIGHTS, 2.45, 0.81, 0.88, 0.61, 0.78, 0.69)
 _TAUGHT = _Rule(WEIGHTS_WITH_EXAMPLES, 3.24, 0.91, 0.12, 0, 0.87, 0.64, 0.3, 0.4, 3.33, 5.46, 1.0, 0.58)
 _TRUST, _IF_MISSED, _IF_PICTURES_DIFFER = 1.5, 4.0, -6.0  # log odds; see `_trust`
 _USUAL_SHARE, _USUAL_COUNT, _MOST_PRIOR = 0.38, 25, 1.0
 _SAME_OUTLINE = 0.65  # the share of each that lies in the other
-_LIKE_IGNORED = 0.72  # a cosine, less the cost of another size; a lower one takes real objects with it
+_TWIN, _TWIN_SCORE = 0.85, 0.5  # the likeness to an example from which an outline scores at least this
+_LIKE_IGNORED = 0.72  # a lower likeness takes real objects with it
 _CLEAR = 7.5  # the least that the usual object is taken to score, so that the best of a blank picture is not kept
 
 _KINDS, _LEAST_MEMBERS = 32, 3
@@ -102,6 +103,7 @@ class Prototypes:
             - rule.larger * np.maximum(proposals.sizes - usual_size, 0)
             + rule.recurrence * (self._recurrence(distances) - usual_recurrence)
         )
+        scores = np.where(_likeness(points, self.wanted) > _TWIN, np.maximum(scores, _TWIN_SCORE), scores)
         return np.where(self._is_ignored(points), -np.inf, scores)
 
     @property
@@ -124,10 +126,7 @@ class Prototypes:
         )
 
     def _is_ignored(self, points: np.ndarray) -> np.ndarray:
-        def likeness(examples: np.ndarray) -> np.ndarray:
-            return 1 - _squared_distances(points, examples).min(1, initial=np.inf) / 2
-
-        return likeness(self.ignored) > np.maximum(likeness(self.wanted), _LIKE_IGNORED)
+        return _likeness(points, self.ignored) > np.maximum(_likeness(points, self.wanted), _LIKE_IGNORED)
 
     def _recurrence(self, distances: np.ndarray) -> np.ndarray:
         likeness = np.exp((distances.min(1, keepdims=True) - distances) / _LIKENESS_WIDTH)
@@ -172,7 +171,7 @@ def choose(sample: Sequence[Proposals], examples: Sequence[Sequence[Example]] = 
     )
     usual = np.array([scores, everything[chosen, -1] / _SIZE_SCALE, draft._recurrence(distances)]) @ weights
     draft = replace(draft, usual=np.append(usual, 0).astype(np.float32))
-    return replace(draft, usual=np.append(usual, _prior(sample, draft)).astype(np.float32))
+    return replace(draft, usual=np.append(usual, _prior(sample, draft)).astype(np.float32)) if trust else draft
 
 
 def _prior(sample: Sequence[Proposals], draft: Prototypes) -> float:
@@ -217,6 +216,11 @@ def _points(proposals: Proposals, origin: np.ndarray) -> np.ndarray:
     parts = zip(proposals.descriptors, np.split(origin, [sam.WIDTH]), strict=False)
     directions = unit_rows(np.hstack([unit_rows(unit_rows(part.astype(np.float32)) - mean) for part, mean in parts]))
     return np.column_stack([directions, proposals.sizes * _SIZE_SCALE]).astype(np.float32)
+
+
+def _likeness(points: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """The cosine with the nearest example, less the cost of another size."""
+    return 1 - _squared_distances(points, examples).min(1, initial=np.inf) / 2
 
 
 def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
