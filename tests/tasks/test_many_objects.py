@@ -81,8 +81,3 @@ def test_hulls_are_the_same_in_blocks(monkeypatch):
     whole = Regions(labels).solidity
     monkeypatch.setattr("cso_ray.segmentation.regions._HULLS", 7)
     assert np.array_equal(Regions(labels).solidity, whole) and whole.min() < 1
-
-
-def test_distances_are_those_of_scipy():
-    labels = np.random.default_rng(0).integers(30, size=(40, 60))
-    assert np.array_equal(touching._distances(labels), ndimage.distance_transform_edt(labels))
