@@ -12,7 +12,7 @@ from PIL import Image
 
 # No default was tuned on these.
 HELD_OUT = {"d15112", "page_blocks", "pima", "cancer", "letter", "skin"}
-HELD_OUT |= {"beads", "beads4x4", "beads8x16", "beads28x28", "beads_sample", "unbalance", "s1", "tray2x2"}
+HELD_OUT |= {"beads", "beads4x4", "beads8x16", "beads28x28", "beads_sample", "s1", "tray2x2"}
 TUNED = {("d15112", 500), ("letter", 400)}  # but the regions were, at these k
 
 
